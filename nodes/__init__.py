@@ -1,0 +1,1 @@
+"""The built-in nodes: settings, state and calls into the library."""

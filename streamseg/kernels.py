@@ -1,0 +1,61 @@
+"""Numba kernels whose signatures are known up front, so that no frame waits for the compiler."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast, get_type_hints
+
+import numba
+from numba.core import event
+
+from streamseg.arrays import layout_of
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+log = logging.getLogger(__name__)
+registered: list[Any] = []
+
+_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_OPTIONS = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` for its annotated argument types, and cache the code on disk.
+
+    Numba notices edits to the kernel's own file only, so kernels never call across files.
+    """
+    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    registered.append(compiled)
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """A helper that only kernels of the same file call."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def load_kernels() -> None:
+    """Load every imported kernel from the cache, or compile it and say so."""
+    with event.install_listener("numba:compile", _CompileNotice()):
+        for compiled in registered:
+            hints = get_type_hints(compiled.py_func)
+            del hints["return"]
+            compiled.compile(tuple(_numba_type(hint) for hint in hints.values()))
+
+
+def _numba_type(hint: Any) -> Any:
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    dtype, dimensions = layout_of(hint)
+    return numba.types.Array(numba.from_dtype(dtype), dimensions, "C")
+
+
+class _CompileNotice(event.Listener):
+    said = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.said:
+            log.warning("compiling kernels; this happens once and takes up to a minute")
+            self.said = True
+
+    def on_end(self, _: Any) -> None:
+        pass

@@ -1,0 +1,1 @@
+"""From superpixels to regions with lasting ids: arrays in, arrays out."""

@@ -1,0 +1,93 @@
+"""A clip's superpixels as one graph: neighbours in space, and along the flow in time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
+from streamseg.kernels import kernel
+from streamseg.regions.ncut import sparse_ncut
+from streamseg.vision.description import SuperpixelGraph
+from streamseg.vision.pooling import pool_rows
+
+# What each cue adds to the contrast across a border. Each cue runs from 0 to 1.
+EDGE_WEIGHT = 1.0
+AFFINITY_WEIGHT = 0.5
+COLOUR_WEIGHT = 0.5
+MOTION_WEIGHT = 0.5
+COLOUR_SCALE = 25.0
+MOTION_SCALE = 1.0
+CONTRAST_SCALE = 0.15  # a graph weight falls by e for each such step in contrast
+LINK_WEIGHT = 0.3
+_SMALLEST_LINK = 0.15  # of a superpixel's area
+_COLOUR_AXES = np.array([0.4, 1, 1], np.float32)
+
+
+def frame_starts(graphs: Sequence[SuperpixelGraph]) -> Ints:
+    """Where each frame's superpixels begin in the clip, and where the last frame's end."""
+    return np.cumsum([0, *(len(graph.area) for graph in graphs)], dtype=np.int32)
+
+
+def spatial_pairs(graphs: Sequence[SuperpixelGraph]) -> IntMatrix:
+    """The touching superpixels of every frame, in the clip's numbering."""
+    starts = frame_starts(graphs)
+    return np.concatenate([graph.pairs + starts[i] for i, graph in enumerate(graphs)])
+
+
+def over_cut(
+    graphs: Sequence[SuperpixelGraph], embedding: Matrix, parts: int
+) -> tuple[Ints, list[Floats]]:
+    """Cut the clip into more parts than it has regions.
+
+    Returns the part of each of the clip's superpixels, and per frame the contrast of each border.
+    """
+    starts = frame_starts(graphs)
+    contrasts, pairs, weights = [], [], []
+    for i, graph in enumerate(graphs):
+        shift = graph.shift if i or len(graphs) == 1 else _shift_ahead(graph, graphs[1])
+        contrast = _border_contrast(graph, shift, embedding[starts[i] : starts[i + 1]])
+        contrasts.append(contrast)
+        pairs.append(graph.pairs + starts[i])
+        weights.append(graph.lengths * np.exp(-contrast / CONTRAST_SCALE))
+        if i:
+            solid = graph.link_areas > _SMALLEST_LINK * graph.area[graph.links[:, 0]]
+            links = graph.links[solid] + starts[[i, i - 1]]
+            unlike = AFFINITY_WEIGHT * _gaps(embedding, links) ** 2 / 2
+            pairs.append(links)
+            weights.append(LINK_WEIGHT * graph.link_areas[solid] * np.exp(-unlike / CONTRAST_SCALE))
+    labels = sparse_ncut(int(starts[-1]), np.concatenate(pairs), np.concatenate(weights), parts)
+    return labels, contrasts
+
+
+def _shift_ahead(graph: SuperpixelGraph, following: SuperpixelGraph) -> Matrix:
+    """A scene's first frame has no flow of its own, so it takes that of the next frame."""
+    moved = np.column_stack((following.shift, np.ones_like(following.area)))
+    carried = moved[following.links[:, 0]] * following.link_areas[:, None]
+    sums = pool_rows(following.links[:, 1].copy(), len(graph.area), carried)
+    return (sums[:, :2] + np.median(following.shift, axis=0)) / (sums[:, 2:] + 1)
+
+
+def _border_contrast(graph: SuperpixelGraph, shift: Matrix, embedding: Matrix) -> Floats:
+    colour = _gaps(graph.colour * _COLOUR_AXES, graph.pairs)
+    motion = _gaps(shift, graph.pairs)
+    # Flow errs more when everything moves fast.
+    usual_motion = MOTION_SCALE + 2 * float(motion.sum()) / max(1, len(motion))
+    return (
+        EDGE_WEIGHT * graph.strengths
+        + AFFINITY_WEIGHT * _gaps(embedding, graph.pairs) ** 2 / 2
+        + COLOUR_WEIGHT * colour / (colour + COLOUR_SCALE)
+        + MOTION_WEIGHT * motion / (motion + usual_motion)
+    )
+
+
+@kernel
+def _gaps(points: Matrix, pairs: IntMatrix) -> Floats:
+    """The distance between the two points of each pair."""
+    gaps = np.empty(len(pairs), np.float32)
+    for pair in range(len(pairs)):
+        total = np.float32(0)
+        for axis in range(points.shape[1]):
+            step = points[pairs[pair, 0], axis] - points[pairs[pair, 1], axis]
+            total += step * step
+        gaps[pair] = np.sqrt(total)
+    return gaps

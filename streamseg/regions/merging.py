@@ -1,0 +1,155 @@
+"""Joins adjacent pieces, the most alike first, until all that remain are distinct."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
+from streamseg.kernels import inline, kernel
+from streamseg.vision.palette import COLOURS
+from streamseg.vision.pooling import number_pairs
+
+HISTOGRAM_WEIGHT = 0.6
+TEXTURE_WEIGHT = 0.3
+SIZE_POWER = 0.2  # small pieces need more contrast to stand alone
+CONTACT_POWER = 0.1  # and pieces that barely touch need less
+LARGE_AREA = 0.1  # share of the frame past which size no longer matters
+
+# A piece's row: its colour histogram, then sums over its pixels. Joining pieces adds their rows.
+AREA, TEXTURE, ACTIVE, X, Y, SHIFT_X, SHIFT_Y, ROW_SIZE = range(COLOURS, COLOURS + 8)
+
+
+class Borders(NamedTuple):
+    """The borders between pieces. A pair may be listed more than once."""
+
+    pairs: IntMatrix
+    lengths: Floats
+    contrasts: Floats
+
+
+class Grouping(NamedTuple):
+    group_of: Ints  # per piece
+    rows: Matrix  # per group
+    owners: Ints  # per group
+    borders: Borders  # between groups, each pair once
+    distances: Floats  # per border
+
+
+def merge(rows: Matrix, owners: Ints, borders: Borders, threshold: float) -> Grouping:
+    """Join pieces that are nearer than `threshold`, unless they have different owners.
+
+    Owner 0 is nobody: such a piece may join any other, and takes its owner.
+    """
+    rows, owners = rows.copy(), owners.copy()
+    pairs, lengths, sums = _combine(len(rows), borders)
+    tuning = np.array(
+        [HISTOGRAM_WEIGHT, TEXTURE_WEIGHT, SIZE_POWER, CONTACT_POWER, LARGE_AREA], np.float32
+    )
+    root, distances = _merge(rows, owners, pairs, lengths, sums, threshold, tuning)
+    is_root = root == np.arange(len(root))
+    group_of = (is_root.cumsum(dtype=np.int32) - 1)[root]
+    left = lengths > 0
+    remaining = Borders(group_of[pairs[left]], lengths[left], sums[left] / lengths[left])
+    return Grouping(group_of, rows[is_root], owners[is_root], remaining, distances[left])
+
+
+@kernel
+def connected_pieces(pairs: IntMatrix, keys: Ints) -> Ints:
+    """Number the sets of nodes that are joined through pairs with equal keys."""
+    root = np.arange(len(keys)).astype(np.int32)
+    for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        if keys[a] == keys[b]:
+            while root[a] != a:
+                a = root[a]
+            while root[b] != b:
+                b = root[b]
+            root[max(a, b)] = min(a, b)
+    count = 0
+    for node in range(len(keys)):  # a node's parent comes before it, so is already numbered
+        if root[node] == node:
+            root[node] = count
+            count += 1
+        else:
+            root[node] = root[root[node]]
+    return root
+
+
+def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
+    """List each pair once, with its total length and its total of length x contrast."""
+    first, second = borders.pairs.T
+    outer = np.flatnonzero(first != second)
+    ordered = np.column_stack((np.minimum(first, second), np.maximum(first, second)))
+    numbers, pairs = number_pairs(ordered[outer], count)
+    lengths = np.bincount(numbers, borders.lengths[outer])
+    sums = np.bincount(numbers, (borders.lengths * borders.contrasts)[outer])
+    return pairs, lengths.astype(np.float32), sums.astype(np.float32)
+
+
+@inline
+def _distance(a: Floats, b: Floats, length: float, contrast: float, frame: float, tuning: Floats) -> float:
+    overlap = np.float32(0)
+    for colour in range(COLOURS):
+        overlap += np.sqrt(a[colour] * b[colour])
+    colours = np.sqrt(max(0.0, 1 - overlap / np.sqrt(a[AREA] * b[AREA])))
+    texture = abs(np.log((a[TEXTURE] / a[AREA] + 3) / (b[TEXTURE] / b[AREA] + 3)))
+    area = a[AREA] * b[AREA] / (a[AREA] + b[AREA])
+    size = min(1.0, area / (tuning[4] * frame)) ** tuning[2]
+    contact = (np.sqrt(area) / length) ** tuning[3]
+    return (contrast + tuning[0] * colours + tuning[1] * min(texture, 1.0)) * size * contact
+
+
+@kernel
+def _merge(
+    rows: Matrix,
+    owners: Ints,
+    pairs: IntMatrix,
+    lengths: Floats,
+    sums: Floats,
+    threshold: float,
+    tuning: Floats,
+) -> tuple[Ints, Floats]:
+    """Works in place; a border that is gone has length 0. Returns roots and border distances."""
+    root = np.arange(len(rows)).astype(np.int32)
+    frame = rows[:, AREA].sum()
+    distances = np.full(len(pairs), -1, np.float32)  # negative: to be computed
+    border_to = np.empty(len(rows), np.int32)
+    finished = False
+    while True:
+        best, nearest = -1, threshold
+        for border in range(len(pairs)):
+            a, b = pairs[border, 0], pairs[border, 1]
+            allowed = owners[a] == owners[b] or owners[a] == 0 or owners[b] == 0
+            if lengths[border] > 0 and (allowed or finished):
+                if distances[border] < 0:
+                    contrast = sums[border] / lengths[border]
+                    distances[border] = _distance(
+                        rows[a], rows[b], lengths[border], contrast, frame, tuning
+                    )
+                if distances[border] < nearest:
+                    best, nearest = border, distances[border]
+        if finished:
+            return root, distances
+        if best < 0:
+            finished = True
+            continue
+        kept, gone = pairs[best, 0], pairs[best, 1]
+        lengths[best] = 0
+        owners[kept] = max(owners[kept], owners[gone])
+        for column in range(ROW_SIZE):
+            rows[kept, column] += rows[gone, column]
+        for piece in range(len(root)):
+            border_to[piece] = -1
+            if root[piece] == gone:
+                root[piece] = kept
+        for border in range(len(pairs)):
+            a, b = root[pairs[border, 0]], root[pairs[border, 1]]
+            if lengths[border] > 0 and (a == kept or b == kept):
+                pairs[border, 0], pairs[border, 1], distances[border] = a, b, -1
+                twin = border_to[a + b - kept]
+                if twin < 0:
+                    border_to[a + b - kept] = border
+                else:
+                    lengths[twin] += lengths[border]
+                    sums[twin] += sums[border]
+                    lengths[border] = 0

@@ -1,0 +1,106 @@
+"""What is known of each region: those in view, and those lost a moment ago."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamseg.arrays import Floats, Ints, Matrix
+from streamseg.regions.identity import IdPool
+from streamseg.regions.merging import AREA, SHIFT_X, SHIFT_Y, X, Y
+from streamseg.vision.palette import COLOURS
+
+MODEL_SECONDS = 0.7  # how long the colour model takes to follow a change
+RECOGNITION = 0.8  # the Bhattacharyya coefficient from which colours count as the same region's
+_SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks
+_REACH = 0.1  # of the frame's side: how far from where it is expected a region may turn up
+
+
+@dataclass
+class Track:
+    """One region. Positions are x and y in pixels of the reduced frame."""
+
+    id: int
+    born: int
+    colours: Floats
+    area: float
+    full_area: float
+    position: np.ndarray
+    velocity: np.ndarray  # a second
+    drift: np.ndarray  # how far the camera has moved the scene since the region was last seen
+    unseen: float = 0.0  # seconds
+    in_view: bool = True
+
+
+class Roster:
+    """Tracks by slot. Label maps hold slots, which stay small; slot 0 is nobody."""
+
+    def __init__(self, pool: IdPool, memory: float) -> None:
+        self._pool, self._memory = pool, memory
+        self.tracks: dict[int, Track] = {}
+
+    def clear(self) -> None:
+        self.tracks.clear()
+        self._pool.retire_all()
+
+    def models(self) -> Matrix:
+        """Each slot's colour histogram."""
+        models = np.zeros((max(self.tracks, default=0) + 1, COLOURS), np.float32)
+        for slot, track in self.tracks.items():
+            models[slot] = track.colours
+        return models
+
+    def admit(self, row: Floats, frame_area: float, index: int) -> int:
+        """The slot for a piece that belongs to nobody: of a region that is back, or a new one."""
+        area = float(row[AREA])
+        colours, position = row[:COLOURS] / area, row[[X, Y]] / area
+        slot = self._recognise(colours, position, area, frame_area)
+        if slot:
+            self.tracks[slot].area += area
+            return slot
+        slot = next(slot for slot in range(1, len(self.tracks) + 2) if slot not in self.tracks)
+        still = np.zeros(2)
+        self.tracks[slot] = Track(self._pool.take(), index, colours, area, area, position, still, still)
+        return slot
+
+    def observe(self, slots: Ints, rows: Matrix, elapsed: float, frame_seconds: float) -> None:
+        """Update the tracks from the summed rows of their pieces; the others are out of view."""
+        per_second = 1 / frame_seconds if frame_seconds > 0 else 0.0
+        means = rows / rows[:, AREA, None]
+        camera = rows[:, [SHIFT_X, SHIFT_Y]].sum(axis=0) / rows[:, AREA].sum() * per_second
+        learning = 1 - np.exp(-elapsed / MODEL_SECONDS, dtype=np.float32)
+        fading = float(np.exp(-elapsed / _SIZE_SECONDS))
+        seen = {slot: i for i, slot in enumerate(slots.tolist())}
+        for slot, track in list(self.tracks.items()):
+            track.in_view = slot in seen
+            if track.in_view:
+                mean = means[seen[slot]]
+                track.area = float(rows[seen[slot], AREA])
+                track.full_area = max(track.area, track.full_area * fading)
+                # The last sliver of a region that is being hidden says little about it.
+                share = learning * (track.area / track.full_area) ** 2
+                track.colours = track.colours + share * (mean[:COLOURS] - track.colours)
+                track.position, track.velocity = mean[X : Y + 1], mean[SHIFT_X:] * per_second
+                track.unseen, track.drift = 0.0, np.zeros(2)
+            else:
+                track.area = 0.0
+                track.unseen += elapsed
+                track.drift = track.drift + camera * elapsed
+                if track.unseen > self._memory:
+                    self._pool.retire(self.tracks.pop(slot).id)
+
+    def _recognise(self, colours: Floats, position: Floats, area: float, frame_area: float) -> int:
+        """The best match among regions that miss about this much of their area, or 0."""
+        best, likeness = 0, RECOGNITION
+        for slot, track in self.tracks.items():
+            if track.area > 0 and track.area + area > 1.2 * track.full_area:
+                continue
+            offset = position - track.position
+            miss = min(
+                np.hypot(*(offset - track.velocity * track.unseen)),
+                np.hypot(*(offset - track.drift)),
+            )
+            reach = track.full_area**0.5 + _REACH * frame_area**0.5 * (1 + 2 * track.unseen)
+            overlap = float(np.sqrt(colours * track.colours).sum())
+            if miss < reach and overlap > likeness:
+                best, likeness = slot, overlap
+        return best

@@ -1,0 +1,175 @@
+"""Regions with lasting ids: carried along by flow, and revised against each clip's cut."""
+
+import msgspec
+import numpy as np
+
+from streamseg.arrays import ByteMap, Floats, Ints, LabelMap, Matrix
+from streamseg.kernels import kernel
+from streamseg.regions import merging, propagation
+from streamseg.regions.merging import ACTIVE, AREA, ROW_SIZE, SHIFT_X, TEXTURE, X, Y
+from streamseg.regions.roster import Roster
+from streamseg.vision import palette
+from streamseg.vision.description import PixelCues, SuperpixelGraph
+from streamseg.vision.motion import warp
+from streamseg.vision.palette import COLOURS
+from streamseg.vision.pooling import intersect, look_up, pool_bins, pool_rows
+
+THRESHOLD = 0.9  # the merging distance at the middle granularity
+SPLIT_MARGIN = 1.2  # hysteresis: a region splits above this multiple of the threshold,
+JOIN_MARGIN = 0.7  # and two regions join below this one
+JOIN_SECONDS = 0.3  # over which the distance between two regions is averaged
+STRAY_LIKENESS = 0.5  # a detached piece keeps its id while its colours are this much the region's
+_STIRRED = 0.3  # the share of active pixels from which a piece may change its id
+
+
+class FrameCut(msgspec.Struct, frozen=True):
+    """One frame's share of a clip's normalised cut."""
+
+    parts: Ints  # per superpixel
+    contrasts: Floats  # per border
+    previous_parts: Ints  # the previous frame's parts in this same cut; empty if it has none
+    granularity: float
+    ends_clip: bool
+
+
+class RegionTracker:
+    """Labels a stream of frames with the slots of a roster."""
+
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+
+    def update(
+        self, cues: PixelCues, graph: SuperpixelGraph, cut: FrameCut, index: int
+    ) -> LabelMap:
+        colours = palette.quantise(cues.lab)
+        if cues.motion.fresh:
+            self._roster.clear()
+            self._gaps: dict[tuple[int, int], float] = {}
+            self._elapsed = 0.0
+            carried = np.zeros_like(cues.superpixels)
+            labels, movable = carried, np.ones_like(cues.edges)
+        else:
+            self._elapsed += cues.motion.seconds
+            carried = warp(self._labels, cues.motion)
+            labels = propagation.move_fragments(carried, cues, colours, self._costs)
+            movable = cues.motion.active
+        if cues.motion.fresh or cut.ends_clip:
+            labels = self._revise(labels, cues, colours, graph, cut, index)
+            self._costs: Matrix = propagation.colour_costs(self._roster.models())
+            self._elapsed = 0.0
+        propagation.move_pixels(labels, carried, cues, colours, self._costs, movable)
+        self._labels: LabelMap = labels
+        return labels
+
+    def _revise(
+        self,
+        labels: LabelMap,
+        cues: PixelCues,
+        colours: LabelMap,
+        graph: SuperpixelGraph,
+        cut: FrameCut,
+        index: int,
+    ) -> LabelMap:
+        """Split off what no longer fits its region, name it, and join regions that became one."""
+        threshold = THRESHOLD * 5 ** (0.5 - cut.granularity)
+        count = len(graph.area)
+        fragments, origins, areas = intersect(cues.superpixels, count, labels, _full(labels))
+        by_area = np.argsort(areas, kind="stable")
+        held_by = np.empty(count, np.int32)
+        held_by[origins[by_area, 0]] = origins[by_area, 1]  # the largest fragment is written last
+
+        piece_of = merging.connected_pieces(graph.pairs, held_by * (cut.parts.max() + 1) + cut.parts)
+        rows = _piece_rows(piece_of, cues, colours, graph)
+        owners = np.empty(len(rows), np.int32)
+        owners[piece_of] = held_by
+        borders = merging.Borders(piece_of[graph.pairs], graph.lengths, cut.contrasts)
+        if not cues.motion.fresh:
+            within = merging.merge(rows, owners, borders, threshold * SPLIT_MARGIN)
+            piece_of, rows, borders = within.group_of[piece_of], within.rows, within.borders
+            owners = self._disown(within)
+        groups = merging.merge(rows, owners, borders, threshold)
+        owners = groups.owners
+        for group in np.flatnonzero(owners == 0):
+            owners[group] = self._roster.admit(groups.rows[group], labels.size, index)
+        successor = self._join(groups, threshold * JOIN_MARGIN)
+        owners = successor[owners]
+        slots, member_of = np.unique(owners, return_inverse=True)
+        totals = pool_rows(member_of.astype(np.int32), len(slots), groups.rows)
+
+        # A fragment keeps its region unless it holds a superpixel that changed hands,
+        # or its region is gone.
+        given_to = owners[groups.group_of[piece_of]][origins[:, 0]]
+        kept = successor[origins[:, 1]]
+        follows = (origins[:, 1] == held_by[origins[:, 0]]) | ~np.isin(kept, slots)
+        self._roster.observe(slots, totals, self._elapsed, cues.motion.seconds)
+        return look_up(np.where(follows, given_to, kept), fragments)
+
+    def _disown(self, groups: merging.Grouping) -> Ints:
+        """Of a region that fell into several groups, the one most like it keeps the id."""
+        rows, owners = groups.rows, groups.owners
+        colours = rows[:, :COLOURS] / rows[:, AREA, None]
+        likeness = np.sqrt(colours * self._roster.models()[owners]).sum(axis=1)
+        claim = rows[:, AREA] * likeness**2
+        pairs = groups.borders.pairs
+        siblings = pairs[owners[pairs[:, 0]] == owners[pairs[:, 1]]]
+        loses = likeness < STRAY_LIKENESS
+        loses[np.where(claim[siblings[:, 0]] < claim[siblings[:, 1]], *siblings.T)] = True
+        strongest = np.zeros(owners.max() + 1, np.float32)
+        np.maximum.at(strongest, owners, claim)
+        loses &= (claim < strongest[owners]) & (rows[:, ACTIVE] > _STIRRED * rows[:, AREA])
+        return np.where(loses, 0, owners)
+
+    def _join(self, groups: merging.Grouping, threshold: float) -> Ints:
+        """Each slot's successor: itself, or a larger neighbour that it has long resembled."""
+        size = max(self._roster.tracks) + 1
+        area = np.bincount(groups.owners, groups.rows[:, AREA], size)
+        # Two regions can meet in several places; the meeting of their largest groups counts.
+        order = np.argsort(groups.rows[groups.borders.pairs, AREA].min(axis=1), kind="stable")
+        pairs = np.sort(groups.owners[groups.borders.pairs[order]], axis=1).tolist()
+        now = dict(zip(map(tuple, pairs), groups.distances[order].tolist(), strict=True))
+        memory = float(np.exp(-self._elapsed / JOIN_SECONDS))
+        unknown = threshold / JOIN_MARGIN
+        self._gaps = {
+            pair: gap + memory * (self._gaps.get(pair, max(gap, unknown)) - gap)
+            for pair, gap in now.items()
+        }
+        successor = np.arange(size, dtype=np.int32)
+        changed: set[int] = set()
+        for _, pair in sorted((gap, pair) for pair, gap in self._gaps.items() if gap < threshold):
+            small, large = sorted(pair, key=lambda slot: area[slot])
+            if changed.isdisjoint(pair) and small != large:
+                successor[small] = large
+                changed.update(pair)
+        return successor
+
+
+def _full(labels: LabelMap) -> ByteMap:
+    return np.full(labels.shape, 255, np.uint8)
+
+
+def _piece_rows(
+    piece_of: Ints, cues: PixelCues, colours: LabelMap, graph: SuperpixelGraph
+) -> Matrix:
+    count = int(piece_of.max()) + 1
+    pieces = look_up(piece_of, cues.superpixels)
+    rows = np.empty((count, ROW_SIZE), np.float32)
+    rows[:, :COLOURS] = palette.smooth(pool_bins(pieces, count, colours, COLOURS))
+    rows[:, [AREA, TEXTURE, ACTIVE, X, Y]] = _pixel_sums(
+        pieces, count, cues.gradient, cues.motion.active
+    )
+    rows[:, SHIFT_X:] = pool_rows(piece_of, count, graph.shift * graph.area[:, None])
+    return rows
+
+
+@kernel
+def _pixel_sums(pieces: LabelMap, count: int, gradient: ByteMap, active: ByteMap) -> np.ndarray:
+    sums = np.zeros((count, 5), np.int64)
+    for y in range(pieces.shape[0]):
+        for x in range(pieces.shape[1]):
+            piece = pieces[y, x]
+            sums[piece, 0] += 1
+            sums[piece, 1] += gradient[y, x]
+            sums[piece, 2] += active[y, x]
+            sums[piece, 3] += x
+            sums[piece, 4] += y
+    return sums

@@ -1,0 +1,1 @@
+"""Runs a graph of nodes, in one process or many."""

@@ -1,0 +1,1 @@
+"""Per-frame image operations: arrays in, arrays out."""

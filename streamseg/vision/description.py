@@ -1,0 +1,65 @@
+"""Everything that later steps need to know about one frame's superpixels."""
+
+import cv2
+import msgspec
+import numpy as np
+
+from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, LabelMap, Matrix
+from streamseg.vision.edges import edge_strength
+from streamseg.vision.histograms import histograms
+from streamseg.vision.motion import Motion, MotionEstimator, warp
+from streamseg.vision.pooling import borders, intersect, pool_colour, pool_vectors
+
+
+class SuperpixelGraph(msgspec.Struct, frozen=True):
+    """One frame's n superpixels, their m borders, and their k links to the previous frame."""
+
+    area: Floats  # (n,)
+    colour: Matrix  # (n, 3), 8-bit Lab
+    shift: Matrix  # (n, 2), x and y pixels moved since the previous frame
+    pairs: IntMatrix  # (m, 2)
+    lengths: Floats  # (m,)
+    strengths: Floats  # (m,), 0..1
+    links: IntMatrix  # (k, 2): a superpixel of this frame, and one of the previous frame
+    link_areas: Floats  # (k,), the pixels that flow carries along the link, weighted by trust
+
+
+class PixelCues(msgspec.Struct, frozen=True):
+    """One frame's per-pixel evidence."""
+
+    lab: Image
+    superpixels: LabelMap
+    edges: ByteMap
+    gradient: ByteMap
+    motion: Motion
+
+
+class Describer:
+    """Describes a stream of frames of one size."""
+
+    def __init__(self) -> None:
+        self._motion = MotionEstimator()
+
+    def describe(
+        self, image: Image, lab: Image, superpixels: LabelMap, time: float
+    ) -> tuple[Matrix, SuperpixelGraph, PixelCues]:
+        """The histograms (n, 152), the graph and the pixel cues of the next frame."""
+        count = int(superpixels.max()) + 1
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        motion, flow = self._motion.update(lab, grey, time)
+        if motion.fresh:
+            self._grey: ByteMap = grey
+            links, link_areas = np.empty((0, 2), np.int32), np.empty(0, np.float32)
+        else:
+            carried = warp(self._superpixels, motion)
+            _, links, link_areas = intersect(superpixels, count, carried, motion.trust)
+        rows = histograms(superpixels, count, image, grey, self._grey)
+        self._grey = grey
+        self._superpixels: LabelMap = superpixels
+
+        edges, gradient = edge_strength(lab)
+        area, colour = pool_colour(superpixels, count, lab)
+        shift = -pool_vectors(superpixels, count, flow) / area[:, None]
+        touching = borders(superpixels, count, edges)
+        graph = SuperpixelGraph(area, colour, shift, *touching, links, link_areas)
+        return rows, graph, PixelCues(lab, superpixels, edges, gradient, motion)

@@ -1,0 +1,43 @@
+"""How strongly each pixel looks like a boundary between things."""
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Image, Matrix
+from streamseg.kernels import kernel
+
+CHROMA_GAIN = 3.0  # a step in hue is rarely a shadow
+TEXTURE_DAMPING = 1.5
+FAINTEST_EDGE = 12.0
+
+
+def edge_strength(lab: Image) -> tuple[ByteMap, ByteMap]:
+    """Boundary strength, and the plain colour gradient that it comes from, both 0..255.
+
+    A gradient counts for less among other gradients, so that foliage and gravel stay whole.
+    """
+    gradient = _colour_gradient(cv2.GaussianBlur(lab, (3, 3), 0), CHROMA_GAIN)
+    surround = cv2.blur(gradient, (11, 11))
+    total = cv2.addWeighted(gradient, 1.0, surround, TEXTURE_DAMPING, FAINTEST_EDGE)
+    return cv2.divide(gradient, total, scale=255, dtype=cv2.CV_8U), cv2.convertScaleAbs(gradient)
+
+
+@kernel
+def _colour_gradient(lab: Image, chroma_gain: float) -> Matrix:
+    rows, columns = lab.shape[:2]
+    gradient = np.zeros((rows, columns), np.float32)
+    gain = np.float32(chroma_gain**2)
+    squares = np.zeros(3 * columns, np.float32)
+    flat = lab.reshape(rows, 3 * columns)
+    for y in range(rows):
+        above, here, below = flat[max(y - 1, 0)], flat[y], flat[min(y + 1, rows - 1)]
+        for i in range(3 * columns):
+            dy = np.float32(below[i]) - np.float32(above[i])
+            squares[i] = dy * dy
+        for i in range(3 * columns - 6):
+            dx = np.float32(here[i + 6]) - np.float32(here[i])
+            squares[i + 3] += dx * dx
+        for x in range(columns):
+            chroma = squares[3 * x + 1] + squares[3 * x + 2]
+            gradient[y, x] = np.sqrt(squares[3 * x] + gain * chroma)
+    return gradient

@@ -1,0 +1,143 @@
+"""Where each pixel was a frame ago, how far to trust that, and whether the scene was cut."""
+
+import cv2
+import msgspec
+import numpy as np
+
+from streamseg.arrays import ByteMap, Field, Image, IntMatrix, LabelMap, Matrix
+from streamseg.kernels import inline, kernel
+
+NOISE_LEVEL = 6  # a smoothed Lab change up to this is sensor or codec noise
+SETTLE_SECONDS = 1.0  # how long a pixel's label stays open after the pixel last changed
+MISMATCH_SCALE = 20.0  # the Lab difference at which trust in the flow halves
+FLOW_STRIDE = 6
+_SMALLEST_FLOW_SIDE = 32  # DIS refuses or crashes on smaller images
+_CUT_CORRELATION = 0.55
+_CUT_COLOUR_OVERLAP = 0.93
+
+
+class Motion(msgspec.Struct, frozen=True):
+    """One frame's relation to the frame before it."""
+
+    origin: IntMatrix  # each pixel's flat index in the previous frame
+    trust: ByteMap  # 255 where the colour there is the same, 0 where the pixel is new
+    active: ByteMap  # 1 where the picture changed lately; labels elsewhere hold still
+    seconds: float  # since the previous frame
+    fresh: bool  # there is no previous frame of this scene
+
+
+class MotionEstimator:
+    """Follows a stream of frames of one size."""
+
+    def __init__(self) -> None:
+        self._dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._dis.setFinestScale(1)
+        self._dis.setPatchStride(FLOW_STRIDE)
+        self._dis.setGradientDescentIterations(8)
+        self._time: float | None = None
+
+    def update(self, lab: Image, grey: ByteMap, time: float) -> tuple[Motion, Field]:
+        """The motion, and the flow (rows, columns, 2) as x and y pixels back to the last frame."""
+        calm = cv2.blur(lab, (3, 3))
+        found = None if self._time is None else self._follow(calm, grey, time - self._time)
+        if found is None:
+            self._settled = calm.copy()
+            self._open_for = np.zeros(grey.shape, np.float32)
+            self._remainder = np.zeros((*grey.shape, 2), np.float32)
+            origin = np.arange(grey.size, dtype=np.int32).reshape(grey.shape)
+            nothing = np.zeros_like(grey)
+            found = Motion(origin, nothing, nothing, 0.0, True), np.zeros_like(self._remainder)
+        self._calm, self._grey, self._time = calm, grey, time
+        return found
+
+    def _follow(self, calm: Image, grey: ByteMap, seconds: float) -> tuple[Motion, Field] | None:
+        flow = self._flow(grey)
+        changed = cv2.dilate(_note_changes(calm, self._settled), np.ones((5, 5), np.uint8))
+        origin, trust = _trace(flow, changed, calm, self._calm, self._remainder, MISMATCH_SCALE)
+        if trust.mean() < 170 and _is_cut(calm, self._calm, origin):
+            return None
+        active = _keep_open(self._open_for, changed, seconds, SETTLE_SECONDS)
+        return Motion(origin, trust, active, seconds, False), flow
+
+    def _flow(self, grey: ByteMap) -> Field:
+        rows, columns = grey.shape
+        if min(rows, columns) < _SMALLEST_FLOW_SIDE:
+            return np.zeros((rows, columns, 2), np.float32)
+        return self._dis.calc(grey, self._grey, None)
+
+
+def warp(labels: LabelMap, motion: Motion) -> LabelMap:
+    """Carry the previous frame's label map into this frame."""
+    return labels.take(motion.origin)
+
+
+def _is_cut(now: Image, before: Image, origin: IntMatrix) -> bool:
+    """A cut loses the layout. A fast pan loses it too, but keeps the colours."""
+    light = now[::2, ::2, 0].astype(np.float32)
+    warped = before[..., 0].take(origin[::2, ::2]).astype(np.float32)
+    correlation = cv2.matchTemplate(light, warped, cv2.TM_CCOEFF_NORMED)[0, 0]
+    if min(light.std(), warped.std()) < 1:
+        correlation = 0
+    first, second = (
+        cv2.calcHist([image], [0, 1, 2], None, [16, 32, 32], [0, 256] * 3)
+        for image in (now, before)
+    )
+    overlap = np.sqrt(first * second).sum() / origin.size
+    return bool(correlation < _CUT_CORRELATION and overlap < _CUT_COLOUR_OVERLAP)
+
+
+@inline
+def _difference(first: Image, y: int, x: int, second: Image, v: int, u: int) -> int:
+    total = 0
+    for channel in range(3):
+        total += abs(np.int32(first[y, x, channel]) - np.int32(second[v, u, channel]))
+    return total
+
+
+@kernel
+def _note_changes(calm: Image, settled: Image) -> ByteMap:
+    """Compare with each pixel's colour at its last change, so that slow drift adds up."""
+    changed = np.zeros(calm.shape[:2], np.uint8)
+    for y in range(calm.shape[0]):
+        for x in range(calm.shape[1]):
+            if _difference(calm, y, x, settled, y, x) > NOISE_LEVEL:
+                changed[y, x] = 1
+                for channel in range(3):
+                    settled[y, x, channel] = calm[y, x, channel]
+    return changed
+
+
+@kernel
+def _keep_open(open_for: Matrix, changed: ByteMap, seconds: float, settle: float) -> ByteMap:
+    active = np.empty(changed.shape, np.uint8)
+    for y in range(changed.shape[0]):
+        for x in range(changed.shape[1]):
+            open_for[y, x] = settle if changed[y, x] else max(0.0, open_for[y, x] - seconds)
+            active[y, x] = open_for[y, x] > 0
+    return active
+
+
+@kernel
+def _trace(
+    flow: Field, changed: ByteMap, now: Image, before: Image, remainder: Field, scale: float
+) -> tuple[IntMatrix, ByteMap]:
+    rows, columns = changed.shape
+    origin = np.empty((rows, columns), np.int32)
+    trust = np.empty((rows, columns), np.uint8)
+    trust_at = np.empty(766, np.uint8)
+    for difference in range(len(trust_at)):
+        trust_at[difference] = int(255 / (1 + (difference / scale) ** 2))
+    for y in range(rows):
+        for x in range(columns):
+            u, v = x, y
+            # Flow bleeds from moving things onto still ones, so only changed pixels follow it.
+            if changed[y, x]:
+                # What rounding leaves is carried on, or slow motion would never move a label.
+                dx, dy = flow[y, x, 0] + remainder[y, x, 0], flow[y, x, 1] + remainder[y, x, 1]
+                whole_x, whole_y = np.rint(dx), np.rint(dy)
+                remainder[y, x, 0], remainder[y, x, 1] = dx - whole_x, dy - whole_y
+                u, v = x + int(whole_x), y + int(whole_y)
+            u, v = min(max(u, 0), columns - 1), min(max(v, 0), rows - 1)
+            origin[y, x] = v * columns + u
+            trust[y, x] = trust_at[_difference(now, y, x, before, v, u)]
+    return origin, trust

@@ -1,0 +1,46 @@
+"""Colour models: smoothed joint histograms over a coarse Lab palette."""
+
+import numpy as np
+
+from streamseg.arrays import Ids, Image, LabelMap, Matrix
+from streamseg.kernels import kernel
+
+_LIGHT_STEPS = 12
+_CHROMA_EDGES = np.array([-24, -10, -3, 4, 11, 25]) + 128  # finest near grey, where most things are
+_CHROMA_STEPS = len(_CHROMA_EDGES) + 1
+COLOURS = _LIGHT_STEPS * _CHROMA_STEPS**2
+LIGHT_SPREAD = 0.5
+CHROMA_SPREAD = 0.15
+
+_LEVELS = np.arange(256)
+_LIGHT_STEP = ((_LEVELS / 256) ** 0.75 * _LIGHT_STEPS).astype(np.uint16)
+_CHROMA_STEP = np.digitize(_LEVELS, _CHROMA_EDGES).astype(np.uint16)
+
+
+def quantise(lab: Image) -> LabelMap:
+    """Each pixel's palette colour, from 0 to COLOURS - 1."""
+    return _quantise(lab, _LIGHT_STEP, _CHROMA_STEP)
+
+
+def smooth(counts: Matrix) -> Matrix:
+    """Spread histograms (n, COLOURS) to adjacent colours, so that a bin's edge is no cliff."""
+    light = _spread(_LIGHT_STEPS, LIGHT_SPREAD)
+    chroma = _spread(_CHROMA_STEPS, CHROMA_SPREAD)
+    plane = (chroma[:, None, :, None] * chroma[None, :, None, :]).reshape(_CHROMA_STEPS**2, -1)
+    spread = (counts.reshape(-1, len(plane)) @ plane).reshape(len(counts), _LIGHT_STEPS, -1)
+    return (light.T @ spread).reshape(counts.shape)
+
+
+def _spread(steps: int, share: float) -> Matrix:
+    weights = np.eye(steps) + share * (np.eye(steps, k=1) + np.eye(steps, k=-1))
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+@kernel
+def _quantise(lab: Image, light_step: Ids, chroma_step: Ids) -> LabelMap:
+    colours = np.empty(lab.shape[:2], np.uint16)
+    for y in range(lab.shape[0]):
+        for x in range(lab.shape[1]):
+            plane = chroma_step[lab[y, x, 1]] * _CHROMA_STEPS + chroma_step[lab[y, x, 2]]
+            colours[y, x] = light_step[lab[y, x, 0]] * _CHROMA_STEPS**2 + plane
+    return colours

@@ -1,0 +1,150 @@
+"""Sums, histograms and contacts of the pieces of a label map."""
+
+import numpy as np
+
+from streamseg.arrays import ByteMap, Field, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
+from streamseg.kernels import kernel
+
+
+@kernel
+def pool_colour(labels: LabelMap, count: int, image: Image) -> tuple[Floats, Matrix]:
+    """Each piece's area (count,) and mean colour (count, 3)."""
+    sums = np.zeros((count, 4), np.int64)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            piece = labels[y, x]
+            for channel in range(3):
+                sums[piece, channel] += image[y, x, channel]
+            sums[piece, 3] += 1
+    area = np.empty(count, np.float32)
+    colour = np.empty((count, 3), np.float32)
+    for piece in range(count):
+        area[piece] = sums[piece, 3]
+        for channel in range(3):
+            colour[piece, channel] = sums[piece, channel] / max(1, sums[piece, 3])
+    return area, colour
+
+
+@kernel
+def pool_vectors(labels: LabelMap, count: int, field: Field) -> Matrix:
+    """Each piece's sum of a two-channel field, (count, 2)."""
+    sums = np.zeros((count, 2), np.float32)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            sums[labels[y, x], 0] += field[y, x, 0]
+            sums[labels[y, x], 1] += field[y, x, 1]
+    return sums
+
+
+@kernel
+def pool_bins(labels: LabelMap, count: int, bins: LabelMap, size: int) -> Matrix:
+    """Each piece's pixel counts in `size` bins, (count, size)."""
+    counts = np.zeros((count, size), np.float32)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            counts[labels[y, x], bins[y, x]] += np.float32(1)
+    return counts
+
+
+@kernel
+def pool_rows(groups: Ints, count: int, rows: Matrix) -> Matrix:
+    """The sum of the rows in each group, (count, columns)."""
+    sums = np.zeros((count, rows.shape[1]), np.float32)
+    for row in range(len(groups)):
+        for column in range(rows.shape[1]):
+            sums[groups[row], column] += rows[row, column]
+    return sums
+
+
+@kernel
+def number_pairs(pairs: IntMatrix, count: int) -> tuple[Ints, IntMatrix]:
+    """Each pair's number, and the distinct pairs. A pair's first member is below `count`."""
+    latest = np.full(count, -1, np.int32)  # pairs with one first member form a linked list
+    earlier = np.empty(len(pairs), np.int32)
+    numbers = np.empty(len(pairs), np.int32)
+    distinct = np.empty_like(pairs)
+    used = 0
+    for pair in range(len(pairs)):
+        first, second = np.uint32(pairs[pair, 0]), pairs[pair, 1]
+        number = latest[first]
+        while number >= 0 and distinct[number, 1] != second:
+            number = earlier[number]
+        if number < 0:
+            distinct[used, 0], distinct[used, 1], earlier[used] = first, second, latest[first]
+            latest[first] = number = used
+            used += 1
+        numbers[pair] = number
+    return numbers, distinct[:used].copy()
+
+
+@kernel
+def borders(labels: LabelMap, count: int, strength: ByteMap) -> tuple[IntMatrix, Floats, Floats]:
+    """Touching pairs (m, 2), each border's length, and its mean `strength` scaled to 0..1."""
+    rows, columns = labels.shape
+    flat, power = labels.ravel(), strength.ravel()
+    where = np.empty(2 * labels.size + 1, np.uint32)
+    found = np.uint64(0)
+    # Borders are too irregular for the branch predictor: always write, and advance on a hit.
+    for y in range(rows):
+        for at in range(np.uint64(y * columns), np.uint64((y + 1) * columns - 1)):
+            where[found] = at
+            found += np.uint64(flat[at] != flat[at + np.uint64(1)])
+    sideways = found
+    for at in range(np.uint64(labels.size - columns)):
+        where[found] = at
+        found += np.uint64(flat[at] != flat[at + np.uint64(columns)])
+    contacts, powers = np.empty((np.int64(found), 2), np.int32), np.empty(found, np.uint8)
+    for contact in range(found):
+        a = where[contact]
+        b = np.uint32(a + (1 if contact < sideways else columns))
+        contacts[contact, 0], contacts[contact, 1] = min(flat[a], flat[b]), max(flat[a], flat[b])
+        powers[contact] = max(power[a], power[b])
+    numbers, pairs = number_pairs(contacts, count)
+    lengths, means = np.zeros(len(pairs), np.float32), np.zeros(len(pairs), np.float32)
+    for contact in range(found):
+        lengths[np.uint32(numbers[contact])] += np.float32(1)
+        means[np.uint32(numbers[contact])] += np.float32(powers[contact])
+    for pair in range(len(pairs)):
+        means[pair] /= 255 * lengths[pair]
+    return pairs, lengths, means
+
+
+@kernel
+def intersect(
+    first: LabelMap, count: int, second: LabelMap, weight: ByteMap
+) -> tuple[LabelMap, IntMatrix, Floats]:
+    """Cut one label map by another.
+
+    Returns the map of the pieces, each piece's two labels (m, 2), and its summed `weight` / 255.
+    """
+    a, b, weights = first.ravel(), second.ravel(), weight.ravel()
+    run_at = np.empty(first.size, np.uint32)
+    runs = np.empty((first.size, 2), np.int32)
+    weight_to = np.zeros(first.size + 1, np.int32)  # the running total at each run's end
+    run, total, previous = np.uint64(0), 0, np.int64(a[0]) << 16 | b[0]
+    for at in range(first.size):
+        key = np.int64(a[at]) << 16 | b[at]
+        run += np.uint64(key != previous)
+        total += weights[at]
+        run_at[at], runs[run, 0], runs[run, 1], previous = run, a[at], b[at], key
+        weight_to[run + np.uint64(1)] = total
+    numbers, pairs = number_pairs(runs[: np.int64(run) + 1], count)
+    if len(pairs) > 65535:
+        raise ValueError("the frame falls into more pieces than a label map can number")
+    sums = np.zeros(len(pairs), np.float32)
+    for each in range(len(numbers)):
+        sums[numbers[each]] += (weight_to[each + 1] - weight_to[each]) / 255
+    pieces = np.empty(first.size, np.uint16)
+    for at in range(first.size):
+        pieces[at] = numbers[run_at[at]]
+    return pieces.reshape(first.shape), pairs, sums
+
+
+@kernel
+def look_up(table: Ints, labels: LabelMap) -> LabelMap:
+    """`table[labels]`, without NumPy's detour through 64-bit indices."""
+    renamed = np.empty(labels.shape, np.uint16)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            renamed[y, x] = table[labels[y, x]]
+    return renamed
