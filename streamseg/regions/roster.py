@@ -1,6 +1,7 @@
 """What is known of each region: those in view, and those lost a moment ago."""
 
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,20 +16,23 @@ _SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shri
 _REACH = 0.1  # of the frame's side: how far from where it is expected a region may turn up
 
 
+def _origin() -> np.ndarray:
+    return np.zeros(2)
+
+
 @dataclass
 class Track:
     """One region. Positions are x and y in pixels of the reduced frame."""
 
     id: int
     born: int
-    colours: Floats
-    area: float
-    full_area: float
-    position: np.ndarray
-    velocity: np.ndarray  # a second
-    drift: np.ndarray  # how far the camera has moved the scene since the region was last seen
+    colours: Floats = field(default_factory=lambda: np.zeros(COLOURS, np.float32))
+    area: float = 0.0  # 0 while it is out of view
+    full_area: float = 0.0
+    position: np.ndarray = field(default_factory=_origin)
+    velocity: np.ndarray = field(default_factory=_origin)  # a second
+    drift: np.ndarray = field(default_factory=_origin)  # of the whole scene, while it is unseen
     unseen: float = 0.0  # seconds
-    in_view: bool = True
 
 
 class Roster:
@@ -38,9 +42,15 @@ class Roster:
         self._pool, self._memory = pool, memory
         self.tracks: dict[int, Track] = {}
 
-    def clear(self) -> None:
-        self.tracks.clear()
-        self._pool.retire_all()
+    def add(self, index: int) -> int:
+        """The slot of a new region, born in frame `index`."""
+        slot = next(slot for slot in range(1, len(self.tracks) + 2) if slot not in self.tracks)
+        self.tracks[slot] = Track(self._pool.take(), index)
+        return slot
+
+    def keep_only(self, slots: Container[int]) -> None:
+        for slot in [slot for slot in self.tracks if slot not in slots]:
+            self._pool.retire(self.tracks.pop(slot).id)
 
     def models(self) -> Matrix:
         """Each slot's colour histogram."""
@@ -54,12 +64,11 @@ class Roster:
         area = float(row[AREA])
         colours, position = row[:COLOURS] / area, row[[X, Y]] / area
         slot = self._recognise(colours, position, area, frame_area)
-        if slot:
-            self.tracks[slot].area += area
-            return slot
-        slot = next(slot for slot in range(1, len(self.tracks) + 2) if slot not in self.tracks)
-        still = np.zeros(2)
-        self.tracks[slot] = Track(self._pool.take(), index, colours, area, area, position, still, still)
+        if not slot:
+            slot = self.add(index)
+            track = self.tracks[slot]
+            track.colours, track.position, track.full_area = colours, position, area
+        self.tracks[slot].area += area
         return slot
 
     def observe(self, slots: Ints, rows: Matrix, elapsed: float, frame_seconds: float) -> None:
@@ -71,8 +80,7 @@ class Roster:
         fading = float(np.exp(-elapsed / _SIZE_SECONDS))
         seen = {slot: i for i, slot in enumerate(slots.tolist())}
         for slot, track in list(self.tracks.items()):
-            track.in_view = slot in seen
-            if track.in_view:
+            if slot in seen:
                 mean = means[seen[slot]]
                 track.area = float(rows[seen[slot], AREA])
                 track.full_area = max(track.area, track.full_area * fading)
@@ -80,7 +88,7 @@ class Roster:
                 share = learning * (track.area / track.full_area) ** 2
                 track.colours = track.colours + share * (mean[:COLOURS] - track.colours)
                 track.position, track.velocity = mean[X : Y + 1], mean[SHIFT_X:] * per_second
-                track.unseen, track.drift = 0.0, np.zeros(2)
+                track.unseen, track.drift = 0.0, _origin()
             else:
                 track.area = 0.0
                 track.unseen += elapsed

@@ -29,6 +29,7 @@ class FrameCut(msgspec.Struct, frozen=True):
     contrasts: Floats  # per border
     previous_parts: Ints  # the previous frame's parts in this same cut; empty if it has none
     granularity: float
+    starts_clip: bool
     ends_clip: bool
 
 
@@ -43,7 +44,7 @@ class RegionTracker:
     ) -> LabelMap:
         colours = palette.quantise(cues.lab)
         if cues.motion.fresh:
-            self._roster.clear()
+            self._roster.keep_only(())
             self._gaps: dict[tuple[int, int], float] = {}
             self._elapsed = 0.0
             carried = np.zeros_like(cues.superpixels)

@@ -1,0 +1,88 @@
+"""Gathers frames into overlapping clips."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from streamseg.arrays import IntMatrix, Matrix
+from streamseg.errors import StreamsegError
+from streamseg.nodes.features import Features
+from streamseg.regions.clip_graph import spatial_pairs
+from streamseg.results import Stamp
+from streamseg.runtime.messages import ClipMessage, Message
+from streamseg.runtime.node import Node, NodeSettings
+from streamseg.vision.description import SuperpixelGraph
+
+MOST_DENSE_SUPERPIXELS = 4000  # a clip; an n x n matrix of them takes 64 MB
+
+
+class Observations(ClipMessage, frozen=True):
+    histograms: Matrix  # X transposed
+    neighbours: IntMatrix
+
+
+class Clip(ClipMessage, frozen=True):
+    stamps: list[Stamp]
+    graphs: list[SuperpixelGraph]
+
+
+class ClipSettings(NodeSettings, frozen=True):
+    length: Annotated[int, Meta(ge=1, le=16, description="frames a clip")] = 3
+    overlap: Annotated[int, Meta(ge=0, description="frames shared with the previous clip")] = 1
+
+    def __post_init__(self) -> None:
+        if self.overlap >= self.length:
+            raise ValueError(f"overlap ({self.overlap}) must be less than length ({self.length})")
+
+
+class ClipBuffer(Node):
+    """Overlapping clips, none of which spans a scene cut."""
+
+    Settings = ClipSettings
+    settings: ClipSettings
+    inputs = (Features,)
+    outputs = (Observations, Clip)
+
+    def __init__(self, settings: ClipSettings) -> None:
+        super().__init__(settings)
+        self.holds = settings.length - 1
+
+    def check(self, facts: dict[str, int]) -> None:
+        facts["clip_superpixels"] = self.settings.length * facts.get("superpixels", 0)
+
+    def reset(self) -> None:
+        self._frames: list[Features] = []
+        self._new = self._number = 0
+
+    def process(self, features: Features) -> Iterator[Message]:
+        if features.scene_start:
+            yield from self.flush()
+            self._frames = []
+        self._frames.append(features)
+        self._new += 1
+        if len(self._frames) == self.settings.length:
+            yield from self.flush()
+
+    def flush(self) -> Iterator[Message]:
+        if not self._new:
+            return
+        frames = self._frames
+        head = frames[-1].stamp, self._number, self._new
+        graphs = [frame.graph for frame in frames]
+        histograms = np.concatenate([frame.histograms for frame in frames])
+        yield Observations(*head, histograms, spatial_pairs(graphs))
+        yield Clip(*head, [frame.stamp for frame in frames], graphs)
+        self._frames = frames[max(0, len(frames) - self.settings.overlap) :]
+        self._new, self._number = 0, self._number + 1
+
+
+def check_dense(facts: dict[str, int], setting: str) -> None:
+    """Refuse a clip too large for a method that compares all pairs of superpixels."""
+    size = facts.get("clip_superpixels", 0)
+    if size > MOST_DENSE_SUPERPIXELS:
+        raise StreamsegError(
+            f"{setting} needs memory for all pairs of a clip's superpixels: count x length is "
+            f"{size}, and the limit is {MOST_DENSE_SUPERPIXELS}"
+        )

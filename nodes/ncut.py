@@ -1,0 +1,62 @@
+"""Cuts each clip's graph into parts."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from streamseg.nodes.clip_buffer import Clip, check_dense
+from streamseg.nodes.lrd import Affinity
+from streamseg.regions.clip_graph import frame_starts, over_cut
+from streamseg.regions.low_rank import dense_affinity, embedding
+from streamseg.regions.ncut import spectral_ncut
+from streamseg.regions.tracking import FrameCut
+from streamseg.runtime.messages import Message
+from streamseg.runtime.node import Node, NodeSettings
+
+
+class Parts(Message, frozen=True):
+    cut: FrameCut
+
+
+class NcutSettings(NodeSettings, frozen=True):
+    granularity: Annotated[
+        float, Meta(ge=0, le=1, description="0 gives a few regions, 1 gives many")
+    ] = 0.5
+    graph: Annotated[
+        Literal["neighbours", "all"], Meta(description="which superpixels the graph joins")
+    ] = "neighbours"
+    parts: Annotated[
+        int, Meta(ge=2, le=256, description="parts a clip, at the middle granularity")
+    ] = 64
+
+
+class NcutLabeler(Node):
+    """A normalised cut of the graph that the low-rank affinity weights."""
+
+    Settings = NcutSettings
+    settings: NcutSettings
+    inputs = (Clip, Affinity)
+    outputs = (Parts,)
+    stateless = True
+
+    def check(self, facts: dict[str, int]) -> None:
+        if self.settings.graph == "all":
+            check_dense(facts, 'graph = "all"')
+
+    def process(self, clip: Clip, affinity: Affinity) -> Iterator[Parts]:
+        granularity = self.settings.granularity
+        count = max(2, round(self.settings.parts * 9 ** (granularity - 0.5)))
+        if self.settings.graph == "all":
+            labels = spectral_ncut(dense_affinity(affinity.basis, affinity.coefficients), count)
+            contrasts = [np.zeros_like(graph.lengths) for graph in clip.graphs]
+        else:
+            points = embedding(affinity.coefficients, affinity.singular_values)
+            labels, contrasts = over_cut(clip.graphs, points, count)
+        parts = np.split(labels, frame_starts(clip.graphs)[1:-1])
+        first, last = len(parts) - clip.new_frames, len(parts) - 1
+        for i in range(first, last + 1):
+            previous = parts[i - 1] if i else labels[:0]
+            cut = FrameCut(parts[i], contrasts[i], previous, granularity, i == first, i == last)
+            yield Parts(clip.stamps[i], cut)

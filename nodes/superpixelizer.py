@@ -1,0 +1,42 @@
+"""Cuts each frame into superpixels."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import cv2
+from msgspec import Meta
+
+from streamseg.arrays import Image, LabelMap
+from streamseg.runtime.messages import Frame, Message
+from streamseg.runtime.node import Node, NodeSettings
+from streamseg.vision.superpixels import slic
+
+
+class Superpixels(Message, frozen=True):
+    lab: Image
+    labels: LabelMap
+
+
+class SuperpixelSettings(NodeSettings, frozen=True):
+    count: Annotated[int, Meta(ge=4, le=10_000, description="superpixels a frame, roughly")] = 400
+    compactness: Annotated[
+        float, Meta(ge=0.1, le=1000, description="higher is squarer, lower hugs colour more")
+    ] = 10.0
+
+
+class Superpixelizer(Node):
+    """SLIC on the reduced frame."""
+
+    Settings = SuperpixelSettings
+    settings: SuperpixelSettings
+    inputs = (Frame,)
+    outputs = (Superpixels,)
+    stateless = True
+
+    def check(self, facts: dict[str, int]) -> None:
+        facts["superpixels"] = self.settings.count
+
+    def process(self, frame: Frame) -> Iterator[Superpixels]:
+        lab = cv2.cvtColor(frame.image, cv2.COLOR_BGR2Lab)
+        labels = slic(lab, self.settings.count, self.settings.compactness)
+        yield Superpixels(frame.stamp, lab, labels)

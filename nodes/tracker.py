@@ -1,0 +1,59 @@
+"""Gives regions their lasting ids and their full-size outlines."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from streamseg.nodes.features import Cues
+from streamseg.nodes.ncut import Parts
+from streamseg.regions.identity import ID_COUNT, IdPool
+from streamseg.regions.overlap import OverlapMatcher
+from streamseg.regions.roster import Roster
+from streamseg.regions.table import slot_velocities, tabulate
+from streamseg.regions.tracking import RegionTracker
+from streamseg.runtime.messages import Frame, Picture, Segmentation
+from streamseg.runtime.node import Node, NodeSettings
+from streamseg.vision.runs import blank
+from streamseg.vision.upsampling import Upsampler
+
+
+class TrackerSettings(NodeSettings, frozen=True):
+    method: Annotated[
+        Literal["models", "overlap"],
+        Meta(description="follow regions by flow and colour, or only match clips on their overlap"),
+    ] = "models"
+    memory_seconds: Annotated[
+        float, Meta(ge=0, le=60, description="how long a hidden region can get its id back")
+    ] = 3.0
+
+
+class Tracker(Node):
+    """Merges parts into regions, follows them, and enlarges them to the full frame."""
+
+    Settings = TrackerSettings
+    settings: TrackerSettings
+    inputs = (Picture, Frame, Cues, Parts)
+    outputs = (Segmentation,)
+
+    def open(self) -> None:
+        pool = IdPool(self.context.durable_counters(ID_COUNT))
+        self._roster = Roster(pool, self.settings.memory_seconds)
+        method = RegionTracker if self.settings.method == "models" else OverlapMatcher
+        self._labeller = method(self._roster)
+
+    def process(
+        self, picture: Picture, frame: Frame, cues: Cues, parts: Parts
+    ) -> Iterator[Segmentation]:
+        pixels, motion = cues.pixels, cues.pixels.motion
+        if motion.fresh:  # as is the first frame of every epoch
+            self._upsampler = Upsampler(frame.image.shape, picture.image.shape)
+        slots = self._labeller.update(pixels, cues.graph, parts.cut, frame.stamp.index)
+        full = self._upsampler.enlarge(slots, frame.image, picture.image, motion.active)
+        if picture.ignored:
+            full = blank(full, picture.ignored)
+        count = max(self._roster.tracks) + 1
+        shift = cues.graph.shift
+        velocity = slot_velocities(slots, count, pixels.superpixels, shift, motion.seconds)
+        runs, regions = tabulate(slots, full, frame.image, velocity, self._roster)
+        yield Segmentation(frame.stamp, runs, regions, motion.fresh)

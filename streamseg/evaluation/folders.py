@@ -1,0 +1,73 @@
+"""Scores a folder of label images against a folder of true ones."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from streamseg.errors import StreamsegError
+from streamseg.evaluation.scores import RegionScores
+from streamseg.media.images import list_images, read_labels
+
+
+def score_folders(found: Path, truth: Path) -> dict[str, Any]:
+    scores, frames = RegionScores(), 0
+    for labels, truths in paired_frames(found, truth):
+        scores.add(labels, truths)
+        frames += 1
+    report: dict[str, Any] = {"frames": frames, "flicker": scores.flicker}
+    for name, tally in (("vpr", scores.vpr), ("bpr", scores.bpr)):
+        report[name] = {"precision": tally.precision, "recall": tally.recall, "f": tally.f}
+    return report
+
+
+def describe(report: dict[str, Any]) -> str:
+    lines = [f"frames   {report['frames']}"]
+    for name in ("vpr", "bpr"):
+        figures = "F {f:.4f}  precision {precision:.4f}  recall {recall:.4f}".format(**report[name])
+        lines.append(f"{name.upper():8} {figures}")
+    flicker = report["flicker"]
+    return "\n".join([*lines, f"flicker  {'n/a' if flicker is None else f'{flicker:.4f}'}"])
+
+
+def paired_frames(found: Path, truth: Path) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+    """Each frame that has ground truth: our labels, and the true ones by annotator."""
+    ours = {path.stem: path for path in _label_files(found)}
+    theirs = _truth_by_frame(truth, list(ours))
+    if missing := [stem for stem in theirs if stem not in ours]:
+        raise StreamsegError(
+            f"{found} has no labels for {len(missing)} of the frames in {truth}, "
+            f"such as {missing[0]}"
+        )
+    for stem in (stem for stem in ours if stem in theirs):
+        labels = read_labels(ours[stem])
+        truths = {annotator: read_labels(path) for annotator, path in theirs[stem].items()}
+        for annotator, true in truths.items():
+            if true.shape != labels.shape:
+                sizes = ["{1}x{0}".format(*image.shape) for image in (labels, true)]
+                raise StreamsegError(
+                    f"{ours[stem]} is {sizes[0]}, but {theirs[stem][annotator]} is {sizes[1]}"
+                )
+        yield labels, truths
+
+
+def _truth_by_frame(truth: Path, stems: list[str]) -> dict[str, dict[str, Path]]:
+    """Annotators are sub-folders or, against a single image of another name, files."""
+    folders = [truth]
+    if truth.is_dir() and not list_images(truth):
+        folders = sorted(path for path in truth.iterdir() if path.is_dir()) or folders
+    frames: dict[str, dict[str, Path]] = {}
+    for folder in folders:
+        for path in _label_files(folder):
+            frames.setdefault(path.stem, {})[folder.name] = path
+    if len(stems) == 1 and stems[0] not in frames and folders == [truth]:
+        return {stems[0]: {stem: paths[truth.name] for stem, paths in frames.items()}}
+    return frames
+
+
+def _label_files(path: Path) -> list[Path]:
+    paths = [path] if path.is_file() else list_images(path)
+    if not paths:
+        raise StreamsegError(f"{path} holds no label images")
+    return paths

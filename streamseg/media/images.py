@@ -1,0 +1,90 @@
+"""Reads images, folders of images, and label images."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from natsort import natsorted, ns
+from PIL import Image as Pillow
+from PIL import ImageOps, ImageSequence
+
+from streamseg.errors import StreamsegError
+from streamseg.media.frames import Decoded, check_size, to_bgr
+
+SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in ("avif", "bmp", "jfif", "jpeg", "jpg", "pgm", "png", "ppm", "tif", "tiff", "webp")
+)
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The folder's images in natural order, without hidden files."""
+    try:
+        paths = [path for path in folder.iterdir() if is_image(path) and path.name[0] != "."]
+    except OSError as error:
+        raise StreamsegError(f"cannot read {folder}: {error.strerror}") from None
+    by_stem: dict[str, Path] = {}
+    for path in sorted(paths):
+        twin = by_stem.setdefault(path.stem, path)
+        if twin != path:
+            raise StreamsegError(f"{twin} and {path.name} both claim to be frame {path.stem}")
+    return [by_stem[stem] for stem in natsorted(by_stem, alg=ns.IGNORECASE)]
+
+
+def read_images(paths: Sequence[Path], fps: float) -> Iterator[Decoded]:
+    """Every frame of every file. The pages of a stack or an animation are numbered."""
+    index = 0
+    for path in paths:
+        with _opened(path) as file:
+            # A phone's JPEG may hold a depth map or a preview as a second picture.
+            paged = file.format != "MPO" and getattr(file, "is_animated", False)
+            for number, page in enumerate(ImageSequence.Iterator(file) if paged else [file]):
+                name = f"{path.stem}-{number:05d}" if paged else path.stem
+                yield Decoded(to_bgr(_pixels(page), str(path)), index / fps, name)
+                index += 1
+
+
+def read_labels(path: Path) -> np.ndarray:
+    """A label image's values: grey levels, palette indices, or 0xRRGGBB. Transparent is 0."""
+    with _opened(path) as file:
+        image = ImageOps.exif_transpose(file)
+        if len(image.getbands()) == 1:
+            return np.asarray(image).astype(np.int32)
+        red, green, blue, alpha = np.asarray(image.convert("RGBA"), np.int32).transpose(2, 0, 1)
+    grey = np.array_equal(red, green) and np.array_equal(red, blue)
+    return np.where(alpha > 0, red if grey else red << 16 | green << 8 | blue, 0)
+
+
+def _pixels(page: Pillow.Image) -> np.ndarray:
+    page = ImageOps.exif_transpose(page)
+    if page.mode == "I" and 0 <= np.min(page) <= np.max(page) < 1 << 16:
+        return np.asarray(page, np.uint16)  # how Pillow opens a 16-bit PGM
+    if page.mode[0] in "IF":
+        return np.asarray(page)
+    if page.has_transparency_data:
+        return np.asarray(page.convert("RGBA"))[..., [2, 1, 0, 3]]
+    raw = page.convert("RGB").tobytes("raw", "BGR")
+    return np.frombuffer(raw, np.uint8).reshape(page.height, page.width, 3)
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Pillow.Image]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of sizes that the next line refuses
+            file = Pillow.open(path)
+        with file:
+            check_size(*file.size, path)
+            yield file
+    except Pillow.DecompressionBombError:
+        raise StreamsegError(f"{path} is larger than the limit of 8K (8192x4320)") from None
+    except Pillow.UnidentifiedImageError:
+        raise StreamsegError(f"{path} is not an image") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise StreamsegError(f"cannot read {path}: {reason}") from None

@@ -1,0 +1,48 @@
+"""Writes one line of JSON per frame."""
+
+import io
+import mmap
+import sys
+from pathlib import Path
+
+import msgspec
+
+from streamseg.media.outputs import writing
+from streamseg.results import Result
+
+STANDARD_OUTPUT = Path("-")
+
+
+class JsonlWriter:
+    """The file always ends on a whole line, unless the process is killed while it writes."""
+
+    def __init__(self, path: Path, resume: bool) -> None:
+        self._path = "standard output" if path == STANDARD_OUTPUT else path
+        self._is_file = False
+        with writing(self._path):
+            if path == STANDARD_OUTPUT:
+                self._file = io.FileIO(sys.stdout.fileno(), "w", closefd=False)
+                return
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = io.FileIO(path, "a" if resume else "w")
+            self._is_file = path.is_file()
+            self._drop_partial_line()
+
+    def write(self, result: Result) -> None:
+        line = memoryview(msgspec.json.encode(result.record()) + b"\n")
+        with writing(self._path):
+            while line:
+                line = line[self._file.write(line) :]
+
+    def close(self) -> None:
+        with writing(self._path), self._file:
+            self._drop_partial_line()
+
+    def _drop_partial_line(self) -> None:
+        if self._is_file and self._file.tell():
+            with (
+                Path(self._path).open("rb") as file,
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+            ):
+                whole = content.rfind(b"\n") + 1
+            self._file.truncate(whole)

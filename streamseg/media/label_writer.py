@@ -1,0 +1,53 @@
+"""Writes one 16-bit PNG per frame."""
+
+import struct
+import zlib
+from pathlib import Path
+
+import cv2
+
+from streamseg.errors import StreamsegError
+from streamseg.media.outputs import check_folder, writing
+from streamseg.results import Result
+
+_HEADER_SIZE = 33  # PNG's signature and its IHDR chunk
+_TEXT = b"tEXtSoftware\0streamseg"
+_MARK = struct.pack(">I", len(_TEXT) - 4) + _TEXT + struct.pack(">I", zlib.crc32(_TEXT))
+_FAST = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
+
+
+class LabelWriter:
+    """Each file is marked as ours, so that a later run can clear them and spare all others."""
+
+    def __init__(self, folder: Path, resume: bool) -> None:
+        self._folder = folder
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            if not resume:
+                for path in filter(_is_ours, list(folder.glob("*.png"))):
+                    path.unlink()
+
+    @staticmethod
+    def check(folder: Path, overwrite: bool) -> None:
+        check_folder(folder)
+        if not overwrite and any(folder.glob("*.png")):
+            raise StreamsegError(f"{folder} holds PNG files; pass --overwrite to replace them")
+
+    def write(self, result: Result) -> None:
+        png = cv2.imencode(".png", result.labels, _FAST)[1].tobytes()
+        path = self._folder / f"{result.name or f'{result.index:05d}'}.png"
+        partial = self._folder / ".partial"
+        with writing(path):
+            try:
+                partial.write_bytes(png[:_HEADER_SIZE] + _MARK + png[_HEADER_SIZE:])
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        pass
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(_HEADER_SIZE + len(_MARK))[_HEADER_SIZE:] == _MARK

@@ -1,0 +1,43 @@
+"""The plainest way to carry ids between clips: match their parts on the frame that they share."""
+
+import numpy as np
+
+from streamseg.arrays import Ints, LabelMap
+from streamseg.regions.roster import Roster
+from streamseg.regions.tracking import FrameCut
+from streamseg.vision.description import PixelCues, SuperpixelGraph
+from streamseg.vision.pooling import look_up
+
+
+class OverlapMatcher:
+    """Labels a stream of frames with the slots of a roster; each part of a cut is a region."""
+
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+
+    def update(
+        self, cues: PixelCues, graph: SuperpixelGraph, cut: FrameCut, index: int
+    ) -> LabelMap:
+        if cues.motion.fresh or cut.starts_clip:
+            shared = not cues.motion.fresh and len(cut.previous_parts) > 0
+            self._slot_of = self._match(cut.previous_parts) if shared else {}
+            self._roster.keep_only(set(self._slot_of.values()))
+        slot_of_part = np.zeros(cut.parts.max() + 1, np.int32)
+        for part in np.unique(cut.parts).tolist():
+            if part not in self._slot_of:
+                self._slot_of[part] = self._roster.add(index)
+            slot_of_part[part] = self._slot_of[part]
+        self._slots: Ints = slot_of_part[cut.parts]
+        self._area: np.ndarray = graph.area
+        return look_up(self._slots, cues.superpixels)
+
+    def _match(self, parts: Ints) -> dict[int, int]:
+        """Pair parts with slots one to one, the largest overlap first."""
+        shared = np.zeros((parts.max() + 1, self._slots.max() + 1))
+        np.add.at(shared, (parts, self._slots), self._area)
+        matches = {}
+        while shared.any():
+            part, slot = np.unravel_index(shared.argmax(), shared.shape)
+            matches[int(part)] = int(slot)
+            shared[part], shared[:, slot] = 0, 0
+        return matches

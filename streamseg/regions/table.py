@@ -1,0 +1,44 @@
+"""The table of regions that goes out with each frame's labels."""
+
+import numpy as np
+
+from streamseg.arrays import Image, LabelMap, Matrix
+from streamseg.regions.roster import Roster
+from streamseg.results import Region, Runs
+from streamseg.vision.pooling import pool_colour
+from streamseg.vision.runs import measure
+
+
+def tabulate(
+    slots: LabelMap, full: Runs, small: Image, velocity: Matrix, roster: Roster
+) -> tuple[Runs, list[Region]]:
+    """The full-size runs with ids in place of slots, and a row for each id in them.
+
+    `velocity` is per slot, in reduced pixels a second.
+    """
+    count = len(velocity)
+    colours = np.rint(pool_colour(slots, count, small)[1]).astype(int).tolist()
+    scale = np.divide(full.shape, slots.shape)[::-1]
+    velocities = (velocity * scale).round(1).tolist()
+    ids = np.zeros(count, np.uint16)
+    regions = []
+    for slot, (area, box, x, y) in enumerate(measure(full, count)):
+        if slot and area:
+            track, (blue, green, red) = roster.tracks[slot], colours[slot]
+            ids[slot] = track.id
+            centroid, speed = (round(x, 2), round(y, 2)), tuple(velocities[slot])
+            regions.append(
+                Region(track.id, box, area, centroid, speed, (red, green, blue), track.born)
+            )
+    regions.sort(key=lambda region: region.id)
+    return Runs(full.shape, ids[full.ids], full.lengths), regions
+
+
+def slot_velocities(
+    slots: LabelMap, count: int, superpixels: LabelMap, shift: Matrix, seconds: float
+) -> Matrix:
+    """Each slot's mean velocity, from the shifts of the superpixels under a sample of pixels."""
+    sample, under = slots[::3, ::3].ravel(), superpixels[::3, ::3].ravel()
+    sums = np.column_stack([np.bincount(sample, axis[under], count) for axis in shift.T])
+    weight = np.maximum(np.bincount(sample, minlength=count), 1) * max(seconds, 1e-6)
+    return (sums / weight[:, None]).astype(np.float32)

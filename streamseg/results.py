@@ -1,0 +1,76 @@
+"""What a run gives its user for each frame."""
+
+import time
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from streamseg.arrays import Ids, LabelMap
+
+
+class Stamp(msgspec.Struct, frozen=True):
+    """Which frame this is. It travels unchanged from the source to every sink."""
+
+    source: str  # the source node's name
+    epoch: int  # rises at a reconnect, a new frame size or a restarted node
+    index: int  # among all the frames that the source decoded
+    sequence: int  # among the frames admitted in this epoch
+    media_time: float  # seconds since the stream began
+    wall_time: float  # when the frame left the decoder, in seconds since 1970
+    monotonic_time: float  # the same moment on the machine's monotonic clock
+    name: str | None = None  # the image file's name without its suffix
+
+    def age_ms(self) -> float:
+        return (time.monotonic() - self.monotonic_time) * 1000
+
+
+class Region(msgspec.Struct, frozen=True):
+    """One id in one frame, in the pixels of the full-size frame."""
+
+    id: int
+    box: tuple[int, int, int, int]  # x, y, width, height
+    area: int
+    centroid: tuple[float, float]  # x, y
+    velocity: tuple[float, float]  # x, y, in pixels a second
+    colour: tuple[int, int, int]  # the mean red, green and blue
+    born: int  # the index of the frame in which the id appeared
+
+
+class Runs(msgspec.Struct, frozen=True):
+    """A label image as runs of one id, row by row. No run crosses the end of a row."""
+
+    shape: tuple[int, int]
+    ids: Ids
+    lengths: Ids
+
+    def decode(self) -> LabelMap:
+        return np.repeat(self.ids, self.lengths).reshape(self.shape)
+
+
+class Result(msgspec.Struct, dict=True):
+    """One frame's segmentation. Nothing in it is shared with the pipeline."""
+
+    source: str
+    epoch: int
+    index: int
+    name: str | None
+    media_time: float
+    wall_time: float
+    monotonic_time: float
+    latency_ms: float  # from the decoder's output to the sink
+    scene_start: bool  # no id continues from the previous result
+    regions: dict[int, Region]
+    runs: Runs
+
+    @cached_property
+    def labels(self) -> LabelMap:
+        """Each pixel's id: uint16, (rows, columns)."""
+        return self.runs.decode()
+
+    def record(self) -> dict[str, object]:
+        """Everything but the labels, as it is written to JSON lines."""
+        fields = msgspec.structs.asdict(self)
+        height, width = fields.pop("runs").shape
+        regions = list(fields.pop("regions").values())
+        return {**fields, "width": width, "height": height, "regions": regions}

@@ -1,0 +1,130 @@
+"""Drives one source: admits a frame when the graph has credit for it, and counts every frame."""
+
+from collections.abc import Callable
+
+from streamseg.errors import StreamsegError
+from streamseg.results import Stamp
+from streamseg.runtime.control import Account, Event, Finished, Work
+from streamseg.runtime.graph import Graph, Vertex
+from streamseg.runtime.links import Credit, Links, Notice, Parcel
+from streamseg.runtime.messages import Message
+from streamseg.runtime.node import Capture, Gap
+
+# Credit beyond what the nodes hold back. Files get enough to keep every core busy; live
+# sources get little, since a frame that queues grows old.
+_LIVE_SLACK = 2
+_FILE_SLACK = 12
+_FILE_SLACK_BYTES = 48 << 20
+
+_NEXT_EPOCH, _DECODED, _ADMITTED, _DONE = range(4)  # then one _DONE per further sink
+
+
+class Admission:
+    def __init__(
+        self, graph: Graph, vertex: Vertex, links: Links, report: Callable[[Event], None]
+    ) -> None:
+        self.vertex, self._links, self._report = vertex, links, report
+        self.work = Work()
+        self._source = graph.sources[vertex.name]
+        self._sinks = [sink.name for sink in graph.sinks(vertex.name)]
+        self._held = graph.frames_held(vertex.name)
+        self._counts = self._source.context.durable_counters(_DONE + len(self._sinks))
+        self._decoded_before = int(self._counts[_DECODED])
+        self._epoch: int | None = None  # None until the graph is ready, and once finished
+        self._sequence = 0
+        self._through = dict.fromkeys(self._sinks, 0)
+        self._ending: set[str] | None = None  # the sinks that have yet to confirm the epoch's end
+        self._draining = self._finished = False
+        self._error: str | None = None
+
+    def begin_epoch(self) -> None:
+        self._sequence, self._ending = 0, None
+        self._through = dict.fromkeys(self._sinks, 0)
+        if self._draining:
+            self._finish()
+        else:
+            self._epoch = int(self._counts[_NEXT_EPOCH])
+            self._counts[_NEXT_EPOCH] += 1
+
+    def drain(self) -> None:
+        self._draining = True
+        if self._epoch is None:
+            self._finish()
+
+    def accept(self, parcel: Parcel, message: Message | None) -> None:
+        assert isinstance(parcel, Credit)
+        self._counts[_DONE + self._sinks.index(parcel.sink)] += parcel.count
+        if parcel.epoch == self._epoch:
+            self._through[parcel.sink] = parcel.through
+            if parcel.ended and self._ending:
+                self._ending.discard(parcel.sink)
+
+    def step(self) -> bool:
+        """Do one piece of work, if there is any."""
+        if self._epoch is None or self._ending:
+            return False
+        if self._ending is not None:
+            self.begin_epoch()
+        elif self._draining or self._counts[_ADMITTED] == self._source.max_frames:
+            self._draining = True
+            self._end_epoch(self._epoch)
+        elif self._under_way() < self._credit():
+            return self._admit(self._epoch)
+        else:
+            return False
+        return True
+
+    def account(self) -> Account:
+        """Also the moment to look after a live source and to tell the sinks how it is."""
+        source = self._source
+        if not (self._draining or self._counts[_ADMITTED] == source.max_frames):
+            source.watch()
+            self._counts[_DECODED] = self._decoded_before + source.decoded
+        state = "ended" if self._finished else source.state
+        if source.live and not self._finished:
+            for sink in self._sinks:
+                self._links.signal(Notice(sink, state))
+        decoded, admitted, *done = self._counts[_DECODED:].tolist()
+        limits = [n for n in (source.expected_frames, source.max_frames) if n]
+        expected = min(limits, default=None)
+        return Account(state, expected, decoded, admitted, min(done), self._under_way())
+
+    def _admit(self, epoch: int) -> bool:
+        try:
+            capture = self._source.grab()
+        except StreamsegError as error:  # the frames before the fault still count
+            capture, self._error = Gap.END, str(error)
+        if isinstance(capture, Capture):
+            index = self._decoded_before + capture.number
+            times = capture.media_time, capture.wall_time, capture.monotonic_time
+            stamp = Stamp(self.vertex.name, epoch, index, self._sequence, *times, capture.name)
+            self._counts[_DECODED] = max(self._counts[_DECODED], index + 1)
+            self._counts[_ADMITTED] += 1
+            self._sequence += 1
+            self.work.frames += 1
+            self._links.emit(self.vertex, self._source.process(stamp, capture))
+        elif capture is Gap.END:
+            self._draining = True
+        elif capture is Gap.BREAK and self._sequence:
+            self._end_epoch(epoch)
+        return capture is not Gap.NOT_YET
+
+    def _under_way(self) -> int:
+        return self._sequence - min(self._through.values())
+
+    def _credit(self) -> int:
+        if self._source.live:
+            return self._held + _LIVE_SLACK
+        affordable = _FILE_SLACK_BYTES // max(1, self._source.frame_bytes)
+        return self._held + max(2, min(_FILE_SLACK, affordable))
+
+    def _end_epoch(self, epoch: int) -> None:
+        self._ending = set(self._sinks) if self._sequence else set()
+        if self._sequence:
+            self._links.end(self.vertex, epoch, self._sequence)
+
+    def _finish(self) -> None:
+        self._epoch = None
+        if not self._finished:
+            self._finished = True
+            self._report(Finished(self.vertex.name, self._error))

@@ -1,0 +1,195 @@
+"""A validated graph: its nodes, how their ports connect, and which process runs each."""
+
+import graphlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from streamseg.errors import StreamsegError, cause_of, unknown
+from streamseg.runtime.graph_file import Tables
+from streamseg.runtime.messages import ClipMessage, Message
+from streamseg.runtime.node import Node, Source
+from streamseg.runtime.settings import convert
+
+CALLER = "caller"  # the process that started the run
+MOST_NODES = 256
+_NAME = re.compile(r"\w[\w.-]{0,63}")
+
+
+class Placement(msgspec.Struct):
+    """The keys of a node's table that are not its settings."""
+
+    type: str | None = None  # the node's own name, unless given
+    inputs: list[str] = []
+    process: str | None = None
+    workers: Annotated[int, msgspec.Meta(ge=1, le=16)] = 1
+
+
+@dataclass
+class Vertex:
+    """A node in its place."""
+
+    name: str
+    node: Node
+    placement: Placement
+    source: str = ""  # the source that its frames come from
+    senders: list[str] = field(default_factory=list)  # per input port
+    receivers: dict[type[Message], list[tuple[str, int]]] = field(default_factory=dict)
+
+    @property
+    def hosts(self) -> list[str]:
+        """The name of the process of each worker."""
+        process, workers = self.placement.process or self.name, self.placement.workers
+        if workers == 1 or process == CALLER:
+            return [process]
+        return [f"{process}#{worker + 1}" for worker in range(workers)]
+
+    @property
+    def is_sink(self) -> bool:
+        return not self.receivers
+
+
+class Graph:
+    """Raises StreamsegError for anything that the tables alone show to be wrong."""
+
+    def __init__(self, tables: Tables) -> None:
+        if not 0 < len(tables) <= MOST_NODES:
+            raise StreamsegError(f"a graph needs 1 to {MOST_NODES} nodes, not {len(tables)}")
+        self.tables = tables
+        vertices = {name: _vertex(name, table) for name, table in tables.items()}
+        self.vertices = {name: vertices[name] for name in _upstream_first(vertices)}
+        for vertex in self:
+            self._connect(vertex)
+        self.sources = {v.name: v.node for v in self if isinstance(v.node, Source)}
+        self.hosts: dict[str, list[Vertex]] = {}
+        for vertex in self:
+            if vertex.name in self.sources and vertex.is_sink:
+                raise StreamsegError(f"no node takes its input from {vertex.name}")
+            for host in vertex.hosts:
+                self.hosts.setdefault(host, []).append(vertex)
+                if host != CALLER and self.hosts[host][0].source != vertex.source:
+                    raise StreamsegError(f"process {host} cannot hold nodes of two sources")
+
+    def __iter__(self) -> Iterator[Vertex]:
+        return iter(self.vertices.values())
+
+    def sinks(self, source: str) -> list[Vertex]:
+        return [vertex for vertex in self if vertex.source == source and vertex.is_sink]
+
+    def frames_held(self, source: str) -> int:
+        return sum(vertex.node.holds for vertex in self if vertex.source == source)
+
+    def check(self) -> None:
+        """Check the graph against the machine: inputs, outputs and sizes. Changes nothing."""
+        self._check_paths()
+        facts: dict[str, dict[str, int]] = {}
+        for vertex in self:
+            known = {key: n for sender in vertex.senders for key, n in facts[sender].items()}
+            vertex.node.check(known)
+            facts[vertex.name] = known
+
+    def _check_paths(self) -> None:
+        read = [path for vertex in self for path in vertex.node.reads]
+        written: list[Path] = []
+        for path in (path for vertex in self for path in vertex.node.writes):
+            if any(_same_file(path, other) for other in read):
+                raise StreamsegError(f"writing to {path} would overwrite the input")
+            if any(_same_file(path, other) for other in written):
+                raise StreamsegError(f"two outputs are both {path}")
+            written.append(path)
+
+    def _connect(self, vertex: Vertex) -> None:
+        """Ports are matched by the type of their messages."""
+        name, node = vertex.name, vertex.node
+        upstream = [self.vertices[sender] for sender in dict.fromkeys(vertex.placement.inputs)]
+        if isinstance(node, Source):
+            if upstream:
+                raise StreamsegError(f"{name} is a source and takes no inputs")
+            vertex.source = name
+            return
+        for port, kind in enumerate(node.inputs):
+            senders = [sender for sender in upstream if kind in sender.node.outputs]
+            if len(senders) != 1:
+                offers = "; ".join(f"{v.name} gives {_names(v.node.outputs)}" for v in upstream)
+                raise StreamsegError(
+                    f"mismatched ports: {name} needs {kind.__name__} from exactly one of its "
+                    f"inputs, but {offers or 'it has none'}"
+                )
+            vertex.senders.append(senders[0].name)
+            senders[0].receivers.setdefault(kind, []).append((name, port))
+        for sender in upstream:
+            # A source may be listed for pictures that only some settings need.
+            if sender.name not in vertex.senders and not isinstance(sender.node, Source):
+                raise StreamsegError(
+                    f"mismatched ports: {name} takes {_names(node.inputs)}, "
+                    f"but {sender.name} gives {_names(sender.node.outputs)}"
+                )
+        if len({issubclass(kind, ClipMessage) for kind in node.inputs}) != 1:
+            raise StreamsegError(f"the inputs of {name} must be all frames or all clips")
+        sources = sorted({sender.source for sender in upstream})
+        if len(sources) != 1:
+            raise StreamsegError(f"{name} mixes frames of {' and '.join(sources)}")
+        vertex.source = sources[0]
+
+
+@cache
+def registered_types() -> dict[str, EntryPoint]:
+    return {entry.name: entry for entry in entry_points(group="streamseg.nodes")}
+
+
+def node_class(kind: str) -> type[Node]:
+    """The class behind a registered name, or behind `module:Class`."""
+    if ":" not in kind and kind not in registered_types():
+        raise unknown("node type", kind, registered_types())
+    try:
+        found = (registered_types().get(kind) or EntryPoint(kind, kind, "")).load()
+    except StreamsegError:
+        raise
+    except Exception as error:
+        raise StreamsegError(f"cannot load node type {kind}: {cause_of(error)}") from error
+    if not (isinstance(found, type) and issubclass(found, Node)):
+        raise StreamsegError(f"{kind} is not a subclass of streamseg.Node")
+    return found
+
+
+def _vertex(name: str, table: dict[str, Any]) -> Vertex:
+    keys = Placement.__struct_fields__
+    placement = convert({key: table[key] for key in keys if key in table}, Placement, name)
+    for word in (name, placement.process or name):
+        if not _NAME.fullmatch(word):
+            raise StreamsegError(f"the name {word!r} must be 1 to 64 letters, digits, _ . or -")
+    kind = node_class(placement.type or name.rpartition(".")[2])
+    values = {key: value for key, value in table.items() if key not in keys}
+    node = kind(convert(values, kind.Settings, name, also_known=keys))
+    if placement.workers > 1 and not (node.stateless and node.outputs):
+        raise StreamsegError(f"{name} keeps state between frames, so it can have only one worker")
+    return Vertex(name, node, placement)
+
+
+def _upstream_first(vertices: dict[str, Vertex]) -> list[str]:
+    inputs = {name: vertex.placement.inputs for name, vertex in vertices.items()}
+    for name, senders in inputs.items():
+        for sender in senders:
+            if sender not in vertices:
+                raise unknown("node", sender, vertices, f" among the inputs of {name}")
+    try:
+        return list(graphlib.TopologicalSorter(inputs).static_order())
+    except graphlib.CycleError as error:
+        raise StreamsegError(f"the graph has a cycle: {' -> '.join(error.args[1])}") from None
+
+
+def _names(kinds: Any) -> str:
+    return ", ".join(kind.__name__ for kind in kinds) or "nothing"
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:
+        return first.resolve() == second.resolve()

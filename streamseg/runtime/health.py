@@ -1,0 +1,72 @@
+"""The run's figures, gathered from heartbeats: for the table, the logs and the metrics."""
+
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamseg.runtime.control import Account, Heartbeat
+from streamseg.runtime.graph import Graph
+
+_WINDOW_SECONDS = 5.0
+
+
+@dataclass
+class NodeHealth:
+    frames: int = 0
+    seconds: float = 0.0
+    restarts: int = 0
+    recent: deque[tuple[float, int, float, list[float]]] = field(default_factory=deque)
+
+    def rate(self) -> float:
+        """Frames a second, lately."""
+        window, now = self._window(), time.monotonic()
+        if len(window) < 2:
+            return 0.0
+        # Reports come in lumps, so the time since the last one counts only once it is overdue.
+        return sum(entry[1] for entry in window[1:]) / (max(window[-1][0], now - 0.5) - window[0][0])
+
+    def recent_ms(self) -> float:
+        """CPU time a frame, lately."""
+        window = self._window()
+        frames = sum(entry[1] for entry in window)
+        return 1000 * sum(entry[2] for entry in window) / frames if frames else 0.0
+
+    def latency_ms(self, percentile: float) -> float | None:
+        latencies = [latency for entry in self._window() for latency in entry[3]]
+        return float(np.percentile(latencies, percentile)) if latencies else None
+
+    def _window(self) -> list[tuple[float, int, float, list[float]]]:
+        oldest = time.monotonic() - _WINDOW_SECONDS
+        return [entry for entry in list(self.recent) if entry[0] > oldest]
+
+
+class Health:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.nodes = {vertex.name: NodeHealth() for vertex in graph}
+        self.accounts = {name: Account() for name in graph.sources}
+        self.began: float | None = None  # when the first source was let go
+        self._newest: dict[str, float] = {}  # per source: when its last result's frame arrived
+
+    def record(self, beat: Heartbeat) -> None:
+        now = time.monotonic()
+        self.accounts.update(beat.accounts)
+        for name, work in beat.work.items():
+            node = self.nodes[name]
+            node.frames += work.frames
+            node.seconds += work.seconds
+            node.recent.append((now, work.frames, work.seconds, work.latencies_ms))
+            while node.recent[0][0] < now - _WINDOW_SECONDS:
+                node.recent.popleft()
+            if work.newest:
+                self._newest[self.graph.vertices[name].source] = work.newest
+
+    def output(self, source: str) -> NodeHealth:
+        """The figures of the source's last sink."""
+        return self.nodes[self.graph.sinks(source)[-1].name]
+
+    def result_age(self, source: str) -> float | None:
+        """Seconds since the frame of the newest reported result was decoded."""
+        return time.monotonic() - self._newest[source] if source in self._newest else None

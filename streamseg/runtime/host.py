@@ -1,0 +1,145 @@
+"""Runs the nodes of one process. The caller's own process uses the same class."""
+
+import contextlib
+import logging
+import socket
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import zmq
+
+from streamseg.errors import StreamsegError, cause_of, redact
+from streamseg.runtime import control
+from streamseg.runtime.admission import Admission
+from streamseg.runtime.graph import Graph
+from streamseg.runtime.links import Links, Parcel
+from streamseg.runtime.messages import Message
+from streamseg.runtime.node import Context, Source
+from streamseg.runtime.station import Station
+
+HEARTBEAT_SECONDS = 0.25
+
+log = logging.getLogger(__name__)
+
+
+class Host:
+    """A node that raises is reported and gets no more turns; the supervisor decides the rest."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        name: str,
+        directory: Path | None,
+        report: Callable[[control.Event], None],
+    ) -> None:
+        self._graph, self._name, self._directory, self._report = graph, name, directory, report
+        self._drivers: dict[str, Station | Admission] = {}
+        self._opened: list[str] = []
+        self._links = Links(graph, name, directory, self._deliver)
+        self._alarm, self._bell = socket.socketpair()
+        self._bell.setblocking(False)
+        self._next_beat, self._busy = 0.0, False
+
+    def open(self, restarted: bool) -> None:
+        graph = self._graph
+        for vertex in graph.hosts.get(self._name, ()):
+            live, alone = graph.sources[vertex.source].live, len(graph.sources) == 1
+            node = vertex.node
+            node.context = Context(vertex.name, live, restarted, alone, self._wake, self._directory)
+            with self._blaming(vertex.name):
+                node.open()
+                self._opened.append(vertex.name)
+                self._drivers[vertex.name] = (
+                    Admission(graph, vertex, self._links, self._report)
+                    if isinstance(node, Source)
+                    else Station(vertex, self._links)
+                )
+        self._report(control.Ready())
+
+    def obey(self, order: control.Order) -> None:
+        for name, driver in self._drivers.items():
+            if isinstance(driver, Admission):
+                if isinstance(order, control.Drain):
+                    driver.drain()
+                elif order == control.Admit(name):
+                    driver.begin_epoch()
+        self._busy = True
+
+    def wait(self, descriptors: Sequence[int]) -> list[int]:
+        """Sleep until there is work or a heartbeat is due. Returns the readable `descriptors`."""
+        inbox, alarm = self._links.inbox, self._alarm.fileno()
+        watched = [(each, zmq.POLLIN) for each in (*descriptors, alarm, *([inbox] if inbox else []))]
+        pause = 0 if self._busy else max(0, int((self._next_beat - time.monotonic()) * 1000) + 1)
+        ready = dict(zmq.zmq_poll(watched, pause))
+        if alarm in ready:
+            self._alarm.recv(4096)
+        if inbox and inbox in ready:
+            with self._blaming(self._name):
+                self._links.receive()
+                while inbox.get(zmq.EVENTS) == zmq.POLLIN:
+                    self._links.receive()
+        return [descriptor for descriptor in descriptors if descriptor in ready]
+
+    def work(self) -> None:
+        """Give each node one turn."""
+        self._busy = False
+        for name, driver in list(self._drivers.items()):
+            began = time.thread_time()
+            try:
+                if driver.step():
+                    self._busy = True
+            except Exception as error:
+                self._fail(name, error)
+            driver.work.seconds += time.thread_time() - began
+        if time.monotonic() >= self._next_beat:
+            self._beat()
+
+    def halt(self, source: str) -> None:
+        """Stop working for one source, and close its nodes."""
+        self._beat()
+        for name in [n for n in self._opened if self._graph.vertices[n].source == source]:
+            self._opened.remove(name)
+            self._drivers.pop(name, None)
+            with self._blaming(name):
+                self._graph.vertices[name].node.close()
+
+    def close(self) -> None:
+        for source in self._graph.sources:
+            self.halt(source)
+        self._links.close()
+        self._alarm.close()
+        self._bell.close()
+
+    def _beat(self) -> None:
+        self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
+        beat = control.Heartbeat({}, {})
+        for name, driver in list(self._drivers.items()):
+            beat.work[name], driver.work = driver.work, control.Work()
+            if isinstance(driver, Admission):
+                with self._blaming(name):
+                    beat.accounts[name] = driver.account()
+        self._report(beat)
+
+    def _deliver(self, parcel: Parcel, message: Message | None) -> None:
+        if parcel.to in self._drivers:
+            self._drivers[parcel.to].accept(parcel, message)
+            self._busy = True
+
+    def _wake(self) -> None:
+        with contextlib.suppress(OSError):  # full: already woken; closed: nobody to wake
+            self._bell.send(b"!")
+
+    @contextlib.contextmanager
+    def _blaming(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._fail(name, error)
+
+    def _fail(self, name: str, error: Exception) -> None:
+        self._drivers.pop(name, None)
+        log.debug("%s", redact("".join(traceback.format_exception(error))))
+        lasting = isinstance(error, StreamsegError)
+        self._report(control.Failed(name, cause_of(error), lasting))

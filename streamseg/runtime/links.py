@@ -1,0 +1,125 @@
+"""Carries parcels between nodes: by hand within a process, over ZeroMQ between processes."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import msgspec
+import zmq
+
+from streamseg.runtime import wire
+from streamseg.runtime.graph import Graph, Vertex
+from streamseg.runtime.messages import Message
+from streamseg.runtime.node import SourceState
+
+
+class Data(msgspec.Struct, tag=True, array_like=True):
+    """A message follows."""
+
+    to: str
+    port: int
+
+
+class End(msgspec.Struct, tag=True, array_like=True):
+    """The epoch ends after this many frames."""
+
+    to: str
+    port: int
+    epoch: int
+    frames: int
+
+
+class Credit(msgspec.Struct, tag=True, array_like=True):
+    """A sink has finished `count` more frames, and with them the epoch's first `through`."""
+
+    to: str
+    sink: str
+    epoch: int
+    through: int
+    count: int
+    ended: bool = False
+
+
+class Notice(msgspec.Struct, tag=True, array_like=True):
+    """What a live source is doing, for its sinks."""
+
+    to: str
+    state: SourceState
+
+
+Parcel = Data | End | Credit | Notice
+_parcels = msgspec.msgpack.Decoder(Parcel)
+
+
+class Links:
+    """One process's ends of all links: a PULL socket, and a PUSH socket per process it feeds.
+
+    No socket has a high-water mark. Credit bounds the queues, so a send never blocks or drops.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        host: str,
+        directory: Path | None,
+        deliver: Callable[[Parcel, Message | None], None],
+    ) -> None:
+        self._graph, self._host, self._directory, self._deliver = graph, host, directory, deliver
+        self._outboxes: dict[str, zmq.Socket] = {}
+        self.inbox: zmq.Socket | None = None
+        if directory and host in graph.hosts:
+            self._zmq = zmq.Context()
+            self._zmq.sndhwm = self._zmq.rcvhwm = self._zmq.linger = 0
+            self._zmq.reconnect_ivl = 20
+            self._zmq.sndbuf = 4 << 20
+            self.inbox = self._zmq.socket(zmq.PULL)
+            self.inbox.bind(self._address(host))
+
+    def emit(self, sender: Vertex, messages: Iterable[Message]) -> None:
+        for message in messages:
+            body = None
+            for name, port in sender.receivers.get(type(message), ()):
+                hosts = self._graph.vertices[name].hosts
+                host = hosts[message.turn % len(hosts)]
+                if host == self._host:
+                    self._deliver(Data(name, port), message)
+                    continue
+                body = body or wire.encode(message)
+                outbox = self._outbox(host)
+                outbox.send(msgspec.msgpack.encode(Data(name, port)), zmq.SNDMORE)
+                outbox.send(body, copy=False)
+
+    def end(self, sender: Vertex, epoch: int, frames: int) -> None:
+        for receivers in sender.receivers.values():
+            for name, port in receivers:
+                self.signal(End(name, port, epoch, frames))
+
+    def signal(self, parcel: End | Credit | Notice) -> None:
+        """Of several workers the first gets it: they hold nothing back, so one can answer."""
+        host = self._graph.vertices[parcel.to].hosts[0]
+        if host == self._host:
+            self._deliver(parcel, None)
+        else:
+            self._outbox(host).send(msgspec.msgpack.encode(parcel))
+
+    def receive(self) -> None:
+        """Deliver the next parcel, which must be waiting."""
+        assert self.inbox
+        parcel, message = _parcels.decode(self.inbox.recv()), None
+        if isinstance(parcel, Data):
+            kind = self._graph.vertices[parcel.to].node.inputs[parcel.port]
+            message = wire.decode(self.inbox.recv(copy=False).buffer, kind)
+        self._deliver(parcel, message)
+
+    def close(self) -> None:
+        if self.inbox:
+            self._zmq.destroy()
+
+    def _outbox(self, host: str) -> zmq.Socket:
+        if host not in self._outboxes:
+            self._outboxes[host] = self._zmq.socket(zmq.PUSH)
+            self._outboxes[host].connect(self._address(host))
+        return self._outboxes[host]
+
+    def _address(self, host: str) -> str:
+        # Numbers, not names: a socket's path is limited to 107 bytes.
+        return f"ipc://{self._directory}/{sorted(self._graph.hosts).index(host)}"

@@ -1,0 +1,69 @@
+"""What nodes send each other. A message is never changed once it has been emitted."""
+
+import msgspec
+
+from streamseg.arrays import Image
+from streamseg.results import Region, Result, Runs, Stamp
+
+
+class Message(msgspec.Struct, frozen=True):
+    """The base of messages about one frame. Array fields use the types in `streamseg.arrays`."""
+
+    stamp: Stamp
+
+    @property
+    def span(self) -> range:
+        """The sequence numbers of the frames that this message accounts for."""
+        return range(self.stamp.sequence, self.stamp.sequence + 1)
+
+    @property
+    def turn(self) -> int:
+        """Its place among the epoch's messages of its type; workers take turns by it."""
+        return self.stamp.sequence
+
+
+class ClipMessage(Message, frozen=True):
+    """The base of messages about a clip. The stamp is that of the clip's last frame."""
+
+    number: int
+    new_frames: int  # those that no earlier clip had
+
+    @property
+    def span(self) -> range:
+        return range(self.stamp.sequence + 1 - self.new_frames, self.stamp.sequence + 1)
+
+    @property
+    def turn(self) -> int:
+        return self.number
+
+
+class Picture(Message, frozen=True):
+    """The frame as a player shows it, BGR."""
+
+    image: Image
+    ignored: Runs | None = None  # id 1 where the source's ignore mask is set
+
+
+class Frame(Message, frozen=True):
+    """The frame at the reduced size, BGR."""
+
+    image: Image
+
+
+class Segmentation(Message, frozen=True):
+    """A frame's full-size labels and its table of regions."""
+
+    runs: Runs
+    regions: list[Region]
+    scene_start: bool
+
+    def result(self) -> Result:
+        stamp = msgspec.structs.asdict(self.stamp)
+        del stamp["sequence"]
+        return Result(
+            **stamp,
+            latency_ms=round(self.stamp.age_ms(), 2),
+            scene_start=self.scene_start,
+            regions={region.id: region for region in self.regions},
+            runs=self.runs,
+        )

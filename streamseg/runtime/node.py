@@ -1,0 +1,119 @@
+"""The base classes of nodes. A node takes messages and returns messages; it sees no socket."""
+
+import enum
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from streamseg.results import Stamp
+from streamseg.runtime.messages import Message
+
+SourceState = Literal["connecting", "streaming", "lost", "ended"]
+
+
+class NodeSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The base of a node's settings: typed fields with defaults."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a node may know of the run that it is in."""
+
+    name: str
+    live: bool  # its source drops frames rather than wait
+    restarted: bool  # an earlier process of this node died in this run
+    only_source: bool  # the graph has one source
+    wake: Callable[[], None]  # for a source's own thread: ask for a call to `grab`
+    directory: Path | None
+
+    def durable_counters(self, size: int) -> np.ndarray:
+        """`size` int64 values, zero at first, that outlive a restart of this node."""
+        if self.directory is None:
+            return np.zeros(size, np.int64)
+        path = self.directory / f"{self.name}.{size}.counters"
+        with path.open("ab") as file:
+            file.truncate(8 * size)
+        return np.asarray(np.memmap(path, np.int64, "r+"))
+
+
+class Node:
+    """One step of a graph.
+
+    `process` gets one message of each type in `inputs`, all about the same frame or clip, in
+    order. Every frame must be accounted for on every output: a node cannot drop frames.
+    """
+
+    Settings: type[NodeSettings] = NodeSettings
+    inputs: Sequence[type[Message]] = ()
+    outputs: Sequence[type[Message]] = ()
+    stateless = False  # so it may have several workers
+    holds = 0  # the most frames that it keeps back while it waits for more
+    reads: Sequence[Path] = ()
+    writes: Sequence[Path] = ()
+    context: Context  # set before `open`
+    process: Callable[..., Iterable[Message] | None]
+
+    def __init__(self, settings: Any) -> None:
+        """Runs wherever the graph is validated, so it must be cheap and touch nothing."""
+        self.settings = settings
+
+    def check(self, facts: dict[str, int]) -> None:
+        """Raise StreamsegError if the run cannot work. `facts` are passed on downstream."""
+
+    def open(self) -> None:
+        """Acquire resources, in the node's own process."""
+
+    def reset(self) -> None:
+        """Forget all earlier frames. Called before the first frame of every epoch."""
+
+    def flush(self) -> Iterable[Message]:
+        """The epoch has ended: emit what is still held."""
+        return ()
+
+    def notice(self, state: SourceState) -> None:
+        """For sinks of a live source: what the source is doing, a few times a second."""
+
+    def close(self) -> None:
+        """Release resources and complete outputs. Called after failures too."""
+
+
+class Capture(msgspec.Struct, frozen=True):
+    """A frame that a source has decoded."""
+
+    number: int  # how many frames this source object decoded before it
+    media_time: float
+    wall_time: float
+    monotonic_time: float
+    content: Any
+    name: str | None = None
+
+
+class Gap(enum.Enum):
+    """Why a source has no frame."""
+
+    NOT_YET = enum.auto()
+    BREAK = enum.auto()  # the next frame will not continue the previous one
+    END = enum.auto()
+
+
+class Source(Node):
+    """A node without inputs. `process(stamp, capture)` turns each admitted frame into messages."""
+
+    live = False
+    max_frames: int | None = None
+    expected_frames: int | None = None
+    frame_bytes = 0  # of the latest frame; large frames get less credit
+    decoded = 0  # so far, admitted or not
+    state: SourceState = "streaming"
+    process: Callable[[Stamp, Capture], Iterable[Message]]
+
+    def grab(self) -> Capture | Gap:
+        """The next frame; of a live source, the newest. Called only when there is credit."""
+        raise NotImplementedError
+
+    def watch(self) -> None:
+        """Called a few times a second. Raise if a thread of the source's own has hung."""

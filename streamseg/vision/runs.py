@@ -1,0 +1,53 @@
+"""Work on label images that are held as runs."""
+
+import numpy as np
+
+from streamseg.arrays import Ids
+from streamseg.kernels import kernel
+from streamseg.results import Runs
+
+
+def encode(labels: np.ndarray) -> Runs:
+    starts = np.ones(labels.shape, bool)
+    np.not_equal(labels[:, 1:], labels[:, :-1], out=starts[:, 1:])
+    first = np.flatnonzero(starts)
+    lengths = np.diff(first, append=labels.size).astype(np.uint16)
+    return Runs(labels.shape, labels.ravel()[first].astype(np.uint16), lengths)
+
+
+def blank(runs: Runs, mask: Runs) -> Runs:
+    """Give id 0 to every pixel where the mask's id is not 0."""
+    own_ends, mask_ends = runs.lengths.cumsum(), mask.lengths.cumsum()
+    ends = np.union1d(own_ends, mask_ends)
+    hidden = mask.ids[np.searchsorted(mask_ends, ends)] > 0
+    ids = np.where(hidden, np.uint16(0), runs.ids[np.searchsorted(own_ends, ends)])
+    return Runs(runs.shape, ids, np.diff(ends, prepend=np.uint64(0)).astype(np.uint16))
+
+
+def measure(runs: Runs, count: int) -> list[tuple[int, tuple[int, int, int, int], float, float]]:
+    """For each id below `count`: its area, its box (x, y, width, height), and its centroid."""
+    rows = _measure(runs.ids, runs.lengths, runs.shape[1], count).tolist()
+    return [
+        (area, (left, top, right - left, bottom - top), x2 / 2 / (area or 1), y / (area or 1))
+        for area, left, top, right, bottom, x2, y in rows
+    ]
+
+
+@kernel
+def _measure(ids: Ids, lengths: Ids, width: int, count: int) -> np.ndarray:
+    sums = np.zeros((count, 7), np.int64)
+    x = y = 0
+    for run in range(len(ids)):
+        each, length = ids[run], np.int64(lengths[run])
+        if sums[each, 0] == 0:
+            sums[each, 1], sums[each, 2] = x, y
+        sums[each, 0] += length
+        sums[each, 1] = min(sums[each, 1], x)
+        sums[each, 3] = max(sums[each, 3], x + length)
+        sums[each, 4] = y + 1
+        sums[each, 5] += (2 * x + length - 1) * length
+        sums[each, 6] += y * length
+        x += length
+        if x == width:
+            x, y = 0, y + 1
+    return sums
