@@ -11,14 +11,14 @@ from streamseg.vision.description import SuperpixelGraph
 from streamseg.vision.pooling import pool_rows
 
 # What each cue adds to the contrast across a border. Each cue runs from 0 to 1.
-EDGE_WEIGHT = 1.0
-AFFINITY_WEIGHT = 0.5
-COLOUR_WEIGHT = 0.5
-MOTION_WEIGHT = 0.5
-COLOUR_SCALE = 25.0
-MOTION_SCALE = 1.0
-CONTRAST_SCALE = 0.15  # a graph weight falls by e for each such step in contrast
-LINK_WEIGHT = 0.3
+EDGE_WEIGHT = 0.83
+AFFINITY_WEIGHT = 0.2
+COLOUR_WEIGHT = 0.37
+MOTION_WEIGHT = 0.54
+COLOUR_SCALE = 45.0
+MOTION_SCALE = 3.0
+CONTRAST_SCALE = 0.14  # a graph weight falls by e for each such step in contrast
+LINK_WEIGHT = 0.19
 _SMALLEST_LINK = 0.15  # of a superpixel's area
 _COLOUR_AXES = np.array([0.4, 1, 1], np.float32)
 

@@ -9,11 +9,11 @@ from streamseg.kernels import inline, kernel
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import number_pairs
 
-HISTOGRAM_WEIGHT = 0.6
-TEXTURE_WEIGHT = 0.3
-SIZE_POWER = 0.2  # small pieces need more contrast to stand alone
-CONTACT_POWER = 0.1  # and pieces that barely touch need less
-LARGE_AREA = 0.1  # share of the frame past which size no longer matters
+HISTOGRAM_WEIGHT = 0.7
+TEXTURE_WEIGHT = 0.22
+SIZE_POWER = 0.094  # small pieces need more contrast to stand alone
+CONTACT_POWER = 0.046  # and pieces that barely touch need less
+LARGE_AREA = 0.086  # share of the frame past which size no longer matters
 
 # A piece's row: its colour histogram, then sums over its pixels. Joining pieces adds their rows.
 AREA, TEXTURE, ACTIVE, X, Y, SHIFT_X, SHIFT_Y, ROW_SIZE = range(COLOURS, COLOURS + 8)

@@ -12,11 +12,11 @@ from streamseg.kernels import kernel
 from streamseg.vision.description import PixelCues
 from streamseg.vision.pooling import borders, intersect, pool_colour
 
-RAREST_COLOUR = 0.001  # caps what one pixel's colour can cost
-INERTIA = 2.0  # per pixel, at full trust in the flow
-COHESION = 12.0  # per pixel of border between fragments of one colour
-COHESION_SCALE = 15.0
-PIXEL_INERTIA = 1.0
+RAREST_COLOUR = 0.0005  # caps what one pixel's colour can cost
+INERTIA = 0.68  # per pixel, at full trust in the flow
+COHESION = 10.0  # per pixel of border between fragments of one colour
+COHESION_SCALE = 7.9
+PIXEL_INERTIA = 0.51
 PIXEL_COHESION = 1.5
 PIXEL_SCALE = 30.0
 _SWEEPS = 3

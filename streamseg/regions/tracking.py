@@ -14,11 +14,11 @@ from streamseg.vision.motion import warp
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import intersect, look_up, pool_bins, pool_rows
 
-THRESHOLD = 0.9  # the merging distance at the middle granularity
-SPLIT_MARGIN = 1.2  # hysteresis: a region splits above this multiple of the threshold,
-JOIN_MARGIN = 0.7  # and two regions join below this one
-JOIN_SECONDS = 0.3  # over which the distance between two regions is averaged
-STRAY_LIKENESS = 0.5  # a detached piece keeps its id while its colours are this much the region's
+THRESHOLD = 0.85  # the merging distance at the middle granularity
+SPLIT_MARGIN = 1.4  # hysteresis: a region splits above this multiple of the threshold,
+JOIN_MARGIN = 0.97  # and two regions join below this one
+JOIN_SECONDS = 0.57  # over which the distance between two regions is averaged
+STRAY_LIKENESS = 0.4  # a detached piece keeps its id while its colours are this much the region's
 _STIRRED = 0.3  # the share of active pixels from which a piece may change its id
 
 

@@ -1,0 +1,60 @@
+"""What the benchmarks share: test videos, and a look at a run's processes."""
+
+import contextlib
+import itertools
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import psutil
+
+from streamseg.demo import scene
+from streamseg.media.video_file import VideoFile
+
+STREAMSEG = [sys.executable, "-m", "streamseg"]
+SIZES = {"360p": (640, 360), "480p": (854, 480), "720p": (1280, 720), "1080p": (1920, 1080)}
+
+
+def footage(video: Path | None, most: int = 240) -> list[np.ndarray]:
+    """The first frames of `video`, or the demo's scene."""
+    if video is None:
+        return [image for image, _ in scene(min(most, 180))]
+    with contextlib.closing(VideoFile(video, 30)) as file:
+        return [frame.image for frame in itertools.islice(file, most)]
+
+
+def to_and_fro(frames: list[np.ndarray], count: int) -> Iterable[np.ndarray]:
+    """`count` frames with no cut: forwards, backwards, and again."""
+    return itertools.islice(itertools.cycle(frames + frames[-2:0:-1]), count)
+
+
+def encode(
+    frames: Iterable[np.ndarray], path: Path, size: tuple[int, int], **options: str
+) -> Path:
+    """Write H.264 at 30 frames a second."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 30, {"preset": "veryfast", **options})
+        stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
+        for image in frames:
+            resized = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(resized, "bgr24")))
+        container.mux(stream.encode(None))
+    return path
+
+
+def family(pid: int) -> list[psutil.Process]:
+    parent = psutil.Process(pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def memory_mb(pid: int) -> float:
+    """The proportional set size of a process and its descendants."""
+    total = 0
+    with contextlib.suppress(psutil.Error):
+        for process in family(pid):
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_full_info().pss
+    return total / 1e6
