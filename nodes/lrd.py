@@ -23,7 +23,8 @@ class Affinity(ClipMessage, frozen=True):
 
 class LowRankSettings(NodeSettings, frozen=True):
     enhancement: Annotated[
-        Literal["neighbours", "all"], Meta(description="which superpixels may borrow from each other")
+        Literal["neighbours", "all"],
+        Meta(description="which superpixels may borrow from each other"),
     ] = "neighbours"
     strength: Annotated[float, Meta(ge=0, le=1, description="the paper's a; 0 is none")] = 0.3
     threshold: Annotated[float, Meta(ge=0, lt=1, description="the paper's tau")] = 0.7

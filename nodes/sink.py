@@ -38,10 +38,12 @@ class Sink(Node):
             for path in (settings.labels, settings.video, settings.jsonl)
         )
         self.inputs = (Segmentation, Picture) if self._video else (Segmentation,)
-        paths = (self._labels, self._video, self._jsonl)
-        self.writes = [path for path in paths if path and path != STANDARD_OUTPUT]
         self._writers: list[JsonlWriter | LabelWriter] | None = None
         self._open_writers = ExitStack()
+
+    def files_written(self) -> list[Path]:
+        paths = (self._labels, self._video, self._jsonl)
+        return [path for path in paths if path and path != STANDARD_OUTPUT]
 
     def check(self, facts: dict[str, int]) -> None:
         if self._labels:

@@ -1,5 +1,6 @@
 """The source: reads frames, and makes the reduced copy that the work is done on."""
 
+import os
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -40,12 +41,17 @@ class VideoSource(Source):
         super().__init__(settings)
         self.max_frames = settings.max_frames
         self._path = Path(settings.uri).expanduser()
-        if settings.uri:
-            # Labels are named for their image, so its folder is as much the input as it is.
-            self.reads = [self._path, *([self._path.parent] if images.is_image(self._path) else [])]
         self._video: VideoFile | None = None
         self._next: Capture | None = None
         self._shape: tuple[int, ...] | None = None
+
+    def files_read(self) -> Iterable[Path]:
+        # Labels are named for their image, so its folder is as much the input as it is.
+        if images.is_image(self._path):
+            return self._path, self._path.parent
+        if self.settings.uri and os.path.isdir(self._path):  # noqa: PTH112, it never raises
+            return self._path, *images.list_images(self._path)
+        return [self._path] if self.settings.uri else []
 
     def check(self, facts: dict[str, int]) -> None:
         path = self._path

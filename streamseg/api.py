@@ -46,7 +46,9 @@ def _graph(tables: Tables, source: object, settings: dict[str, object], processe
         settings["source.process"] = CALLER
         arrays = [source] if _is_one_image(source) else source
     else:
-        raise StreamsegError(f"a {type(source).__name__} is not a path, a URL or a stream of arrays")
+        raise StreamsegError(
+            f"a {type(source).__name__} is not a path, a URL or a stream of arrays"
+        )
     graph = Graph(presets.configure(tables, settings | {"sink.process": CALLER}, processes))
     cast(Any, graph.sources["source"]).arrays = arrays
     graph.check()

@@ -65,7 +65,9 @@ def _draining_on_signals(supervisor: Supervisor) -> Iterator[list[int]]:
         impatient = number == signal.SIGINT and signals.count(number) == 1
         signals.append(number)
         supervisor.drain()
-        compiling_here = supervisor.health.began is None and list(supervisor.graph.hosts) == [CALLER]
+        compiling_here = supervisor.health.began is None and list(supervisor.graph.hosts) == [
+            CALLER
+        ]
         if impatient or compiling_here:
             raise KeyboardInterrupt
 

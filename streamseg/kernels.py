@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
+import numpy as np
 from numba.core import event
 
 from streamseg.arrays import layout_of
@@ -13,6 +14,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
 registered: list[Any] = []
+
+# Casts for use in kernels. An unsigned index spares Numba its check for negative ones.
+u32: Callable[[Any], int] = cast(Any, np.uint32)
+u64: Callable[[Any], int] = cast(Any, np.uint64)
+i32: Callable[[Any], int] = cast(Any, np.int32)
+i64: Callable[[Any], int] = cast(Any, np.int64)
+f32: Callable[[Any], float] = cast(Any, np.float32)
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "error_model": "numpy"}

@@ -31,9 +31,7 @@ def to_and_fro(frames: list[np.ndarray], count: int) -> Iterable[np.ndarray]:
     return itertools.islice(itertools.cycle(frames + frames[-2:0:-1]), count)
 
 
-def encode(
-    frames: Iterable[np.ndarray], path: Path, size: tuple[int, int], **options: str
-) -> Path:
+def encode(frames: Iterable[np.ndarray], path: Path, size: tuple[int, int], **options: str) -> Path:
     """Write H.264 at 30 frames a second."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "veryfast", **options})

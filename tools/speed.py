@@ -84,7 +84,9 @@ def main(video: Path | None = None, frames: int = 600, repeats: int = 3) -> None
         print(f"scikit-image recipe at 360p: {peer:.2f} frames a second")
         print(f"{'':26}first result  frames/s  x recipe")
         for case, measure in cases.items():
-            first, rate = map(statistics.median, zip(*(measure() for _ in range(repeats)), strict=True))
+            first, rate = map(
+                statistics.median, zip(*(measure() for _ in range(repeats)), strict=True)
+            )
             print(f"{case:26}{first:10.1f} s{rate:10.0f}{rate / peer:10.0f}", flush=True)
         for count in (frames // 2, frames * 5):
             peak = peak_memory_mb("segment", clip("720p", count))

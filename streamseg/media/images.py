@@ -63,10 +63,10 @@ def read_labels(path: Path) -> np.ndarray:
 
 def _pixels(page: Pillow.Image) -> np.ndarray:
     page = ImageOps.exif_transpose(page)
-    if page.mode == "I" and 0 <= np.min(page) <= np.max(page) < 1 << 16:
-        return np.asarray(page, np.uint16)  # how Pillow opens a 16-bit PGM
     if page.mode[0] in "IF":
-        return np.asarray(page)
+        values = np.asarray(page)
+        fits = page.mode == "I" and 0 <= values.min() <= values.max() < 1 << 16
+        return values.astype(np.uint16) if fits else values  # Pillow widens a 16-bit PGM
     if page.has_transparency_data:
         return np.asarray(page.convert("RGBA"))[..., [2, 1, 0, 3]]
     raw = page.convert("RGB").tobytes("raw", "BGR")

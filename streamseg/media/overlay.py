@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Image, LabelMap
-from streamseg.kernels import kernel
+from streamseg.kernels import kernel, u32
 
 _FILL = 104  # out of 256
 
@@ -32,7 +32,7 @@ def _paint(picture: Image, labels: LabelMap, colours: ByteMap, line: int) -> Ima
         above, below = max(y - line, 0), min(y + line, rows - 1)
         for x in range(columns):
             own = labels[y, x]
-            left, right = np.uint32(max(x - line, 0)), np.uint32(min(x + line, columns - 1))
+            left, right = u32(max(x - line, 0)), u32(min(x + line, columns - 1))
             border = (own ^ labels[above, x]) | (own ^ labels[below, x])
             border |= (own ^ labels[y, left]) | (own ^ labels[y, right])
             share = 0 if own == 0 else 256 if border else _FILL

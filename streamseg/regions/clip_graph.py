@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
-from streamseg.kernels import kernel
+from streamseg.kernels import f32, kernel
 from streamseg.regions.ncut import sparse_ncut
 from streamseg.vision.description import SuperpixelGraph
 from streamseg.vision.pooling import pool_rows
@@ -64,7 +64,8 @@ def _shift_ahead(graph: SuperpixelGraph, following: SuperpixelGraph) -> Matrix:
     moved = np.column_stack((following.shift, np.ones_like(following.area)))
     carried = moved[following.links[:, 0]] * following.link_areas[:, None]
     sums = pool_rows(following.links[:, 1].copy(), len(graph.area), carried)
-    return (sums[:, :2] + np.median(following.shift, axis=0)) / (sums[:, 2:] + 1)
+    usual = np.median(following.shift, axis=0)
+    return ((sums[:, :2] + usual) / (sums[:, 2:] + 1)).astype(np.float32)
 
 
 def _border_contrast(graph: SuperpixelGraph, shift: Matrix, embedding: Matrix) -> Floats:
@@ -85,7 +86,7 @@ def _gaps(points: Matrix, pairs: IntMatrix) -> Floats:
     """The distance between the two points of each pair."""
     gaps = np.empty(len(pairs), np.float32)
     for pair in range(len(pairs)):
-        total = np.float32(0)
+        total = f32(0)
         for axis in range(points.shape[1]):
             step = points[pairs[pair, 0], axis] - points[pairs[pair, 1], axis]
             total += step * step

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamseg.arrays import IntMatrix, Matrix
-from streamseg.kernels import kernel
+from streamseg.kernels import f32, kernel
 
 
 def enhance_densely(rows: Matrix, strength: float, threshold: float) -> Matrix:
@@ -31,7 +31,7 @@ def _borrow(
     members = np.ones(len(rows), np.float32)
     for pair in range(len(pairs)):
         i, j = pairs[pair, 0], pairs[pair, 1]
-        coefficient = np.float32(0)
+        coefficient = f32(0)
         for column in range(rows.shape[1]):
             coefficient += roots[i, column] * roots[j, column]
         if coefficient > threshold:
@@ -40,7 +40,7 @@ def _borrow(
                 for column in range(rows.shape[1]):
                     sums[target, column] += rows[donor, column]
     for i in range(len(rows)):
-        own, borrowed = np.float32(1 - strength), np.float32(strength / members[i])
+        own, borrowed = f32(1 - strength), f32(strength / members[i])
         for column in range(rows.shape[1]):
             sums[i, column] = own * rows[i, column] + borrowed * sums[i, column]
     return sums

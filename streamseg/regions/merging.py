@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
-from streamseg.kernels import inline, kernel
+from streamseg.kernels import f32, inline, kernel
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import number_pairs
 
@@ -87,8 +87,10 @@ def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
 
 
 @inline
-def _distance(a: Floats, b: Floats, length: float, contrast: float, frame: float, tuning: Floats) -> float:
-    overlap = np.float32(0)
+def _distance(
+    a: Floats, b: Floats, length: float, contrast: float, frame: float, tuning: Floats
+) -> float:
+    overlap = f32(0)
     for colour in range(COLOURS):
         overlap += np.sqrt(a[colour] * b[colour])
     colours = np.sqrt(max(0.0, 1 - overlap / np.sqrt(a[AREA] * b[AREA])))

@@ -8,7 +8,7 @@ for each look-alike neighbour in another region. Pixels that are not active neve
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
-from streamseg.kernels import kernel
+from streamseg.kernels import i32, kernel, u32
 from streamseg.vision.description import PixelCues
 from streamseg.vision.pooling import borders, intersect, pool_colour
 
@@ -77,7 +77,7 @@ def _settle(
     sorted_colours = np.empty(fragments.size, np.uint16)
     for y in range(fragments.shape[0]):
         for x in range(fragments.shape[1]):
-            sorted_colours[np.uint32(ends[fragments[y, x]])] = colours[y, x]
+            sorted_colours[u32(ends[fragments[y, x]])] = colours[y, x]
             ends[fragments[y, x]] += 1
     latest = np.full(count, -1, np.int32)  # each fragment's borders, as a linked list
     earlier = np.empty(2 * len(pairs), np.int32)
@@ -112,7 +112,7 @@ def _settle(
                 pull[region], listed[region] = 0, False
                 if choices > 1:
                     for at in range(ends[fragment] - int(area[fragment]), ends[fragment]):
-                        energy += costs[region, sorted_colours[np.uint32(at)]]
+                        energy += costs[region, sorted_colours[u32(at)]]
                 if energy < lowest:
                     best, lowest = region, energy
             if best != regions[fragment]:
@@ -156,7 +156,7 @@ def _polish(
                         if v != y or u != x:
                             step = 0
                             for c in range(3):
-                                step += abs(np.int32(lab[y, x, c]) - np.int32(lab[v, u, c]))
+                                step += abs(i32(lab[y, x, c]) - i32(lab[v, u, c]))
                             option = 0
                             while option < count and around[option] != labels[v, u]:
                                 option += 1

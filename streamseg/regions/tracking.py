@@ -79,7 +79,9 @@ class RegionTracker:
         held_by = np.empty(count, np.int32)
         held_by[origins[by_area, 0]] = origins[by_area, 1]  # the largest fragment is written last
 
-        piece_of = merging.connected_pieces(graph.pairs, held_by * (cut.parts.max() + 1) + cut.parts)
+        piece_of = merging.connected_pieces(
+            graph.pairs, held_by * (cut.parts.max() + 1) + cut.parts
+        )
         rows = _piece_rows(piece_of, cues, colours, graph)
         owners = np.empty(len(rows), np.int32)
         owners[piece_of] = held_by

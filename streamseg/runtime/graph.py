@@ -1,6 +1,7 @@
 """A validated graph: its nodes, how their ports connect, and which process runs each."""
 
 import graphlib
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -95,14 +96,14 @@ class Graph:
             facts[vertex.name] = known
 
     def _check_paths(self) -> None:
-        read = [path for vertex in self for path in vertex.node.reads]
-        written: list[Path] = []
-        for path in (path for vertex in self for path in vertex.node.writes):
-            if any(_same_file(path, other) for other in read):
+        read = {_identity(path) for vertex in self for path in vertex.node.files_read()}
+        written = set()
+        for path in (path for vertex in self for path in vertex.node.files_written()):
+            if _identity(path) in read:
                 raise StreamsegError(f"writing to {path} would overwrite the input")
-            if any(_same_file(path, other) for other in written):
+            if _identity(path) in written:
                 raise StreamsegError(f"two outputs are both {path}")
-            written.append(path)
+            written.add(_identity(path))
 
     def _connect(self, vertex: Vertex) -> None:
         """Ports are matched by the type of their messages."""
@@ -188,8 +189,10 @@ def _names(kinds: Any) -> str:
     return ", ".join(kind.__name__ for kind in kinds) or "nothing"
 
 
-def _same_file(first: Path, second: Path) -> bool:
+def _identity(path: Path) -> object:
+    """The same for all links to one file."""
     try:
-        return first.samefile(second)
+        status = path.stat()
     except OSError:
-        return first.resolve() == second.resolve()
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino

@@ -25,7 +25,9 @@ class NodeHealth:
         if len(window) < 2:
             return 0.0
         # Reports come in lumps, so the time since the last one counts only once it is overdue.
-        return sum(entry[1] for entry in window[1:]) / (max(window[-1][0], now - 0.5) - window[0][0])
+        return sum(entry[1] for entry in window[1:]) / (
+            max(window[-1][0], now - 0.5) - window[0][0]
+        )
 
     def recent_ms(self) -> float:
         """CPU time a frame, lately."""

@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import zmq
 
@@ -70,7 +71,9 @@ class Host:
     def wait(self, descriptors: Sequence[int]) -> list[int]:
         """Sleep until there is work or a heartbeat is due. Returns the readable `descriptors`."""
         inbox, alarm = self._links.inbox, self._alarm.fileno()
-        watched = [(each, zmq.POLLIN) for each in (*descriptors, alarm, *([inbox] if inbox else []))]
+        watched: list[Any] = [
+            (each, zmq.POLLIN) for each in (*descriptors, alarm, *([inbox] if inbox else []))
+        ]
         pause = 0 if self._busy else max(0, int((self._next_beat - time.monotonic()) * 1000) + 1)
         ready = dict(zmq.zmq_poll(watched, pause))
         if alarm in ready:

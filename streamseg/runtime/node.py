@@ -52,14 +52,19 @@ class Node:
     outputs: Sequence[type[Message]] = ()
     stateless = False  # so it may have several workers
     holds = 0  # the most frames that it keeps back while it waits for more
-    reads: Sequence[Path] = ()
-    writes: Sequence[Path] = ()
     context: Context  # set before `open`
     process: Callable[..., Iterable[Message] | None]
 
     def __init__(self, settings: Any) -> None:
         """Runs wherever the graph is validated, so it must be cheap and touch nothing."""
         self.settings = settings
+
+    def files_read(self) -> Iterable[Path]:
+        """No node may write to these files or folders."""
+        return ()
+
+    def files_written(self) -> Iterable[Path]:
+        return ()
 
     def check(self, facts: dict[str, int]) -> None:
         """Raise StreamsegError if the run cannot work. `facts` are passed on downstream."""

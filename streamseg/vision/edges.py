@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Image, Matrix
-from streamseg.kernels import kernel
+from streamseg.kernels import f32, kernel
 
 CHROMA_GAIN = 3.0  # a step in hue is rarely a shadow
 TEXTURE_DAMPING = 1.5
@@ -26,16 +26,16 @@ def edge_strength(lab: Image) -> tuple[ByteMap, ByteMap]:
 def _colour_gradient(lab: Image, chroma_gain: float) -> Matrix:
     rows, columns = lab.shape[:2]
     gradient = np.zeros((rows, columns), np.float32)
-    gain = np.float32(chroma_gain**2)
+    gain = f32(chroma_gain**2)
     squares = np.zeros(3 * columns, np.float32)
     flat = lab.reshape(rows, 3 * columns)
     for y in range(rows):
         above, here, below = flat[max(y - 1, 0)], flat[y], flat[min(y + 1, rows - 1)]
         for i in range(3 * columns):
-            dy = np.float32(below[i]) - np.float32(above[i])
+            dy = f32(below[i]) - f32(above[i])
             squares[i] = dy * dy
         for i in range(3 * columns - 6):
-            dx = np.float32(here[i + 6]) - np.float32(here[i])
+            dx = f32(here[i + 6]) - f32(here[i])
             squares[i + 3] += dx * dx
         for x in range(columns):
             chroma = squares[3 * x + 1] + squares[3 * x + 2]

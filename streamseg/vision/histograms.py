@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Image, LabelMap, Matrix
-from streamseg.kernels import kernel
+from streamseg.kernels import f32, i32, kernel, u32
 
 # Where each histogram starts: RGB 3 x 8, hue 16 x saturation 4, gradient 32, change 32.
 BLOCKS = (0, 24, 88, 120, 152)
@@ -33,9 +33,9 @@ def _polar(dx: Matrix, dy: Matrix) -> tuple[Matrix, ByteMap]:
         for x in range(dx.shape[1]):
             run, rise = abs(dx[y, x]), abs(dy[y, x])
             lengths[y, x] = np.sqrt(run * run + rise * rise)
-            direction = np.int32(0)
+            direction = i32(0)
             for tangent in range(len(_TANGENTS)):
-                direction += np.int32(rise > run * _TANGENTS[tangent])
+                direction += i32(rise > run * _TANGENTS[tangent])
             direction = _DIRECTIONS // 2 - 1 - direction if dx[y, x] < 0 else direction
             directions[y, x] = _DIRECTIONS - 1 - direction if dy[y, x] < 0 else direction
     return lengths, directions
@@ -54,19 +54,19 @@ def _count(
     change_direction: ByteMap,
 ) -> Matrix:
     rows = np.zeros((count, BLOCKS[4]), np.float32)
-    one = np.float32(1)
+    one = f32(1)
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
             piece = labels[y, x]
             for channel in range(3):
-                rows[piece, np.uint32(8 * channel + (image[y, x, channel] >> 5))] += one
-            rows[piece, np.uint32(BLOCKS[1] + (hsv[y, x, 0] >> 4) * 4 + (hsv[y, x, 1] >> 6))] += one
-            relative_slope = slope[y, x] / (np.float32(grey[y, x]) + one)
-            rows[piece, np.uint32(BLOCKS[2] + slope_direction[y, x])] += relative_slope
-            rows[piece, np.uint32(BLOCKS[3] + change_direction[y, x])] += change[y, x]
+                rows[piece, u32(8 * channel + (image[y, x, channel] >> 5))] += one
+            rows[piece, u32(BLOCKS[1] + (hsv[y, x, 0] >> 4) * 4 + (hsv[y, x, 1] >> 6))] += one
+            relative_slope = slope[y, x] / (f32(grey[y, x]) + one)
+            rows[piece, u32(BLOCKS[2] + slope_direction[y, x])] += relative_slope
+            rows[piece, u32(BLOCKS[3] + change_direction[y, x])] += change[y, x]
     for piece in range(count):
         for block in range(4):
-            energy = np.float32(1e-12)
+            energy = f32(1e-12)
             for column in range(BLOCKS[block], BLOCKS[block + 1]):
                 energy += rows[piece, column] * rows[piece, column]
             scale = one / np.sqrt(energy)

@@ -5,7 +5,7 @@ import msgspec
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, IntMatrix, LabelMap, Matrix
-from streamseg.kernels import inline, kernel
+from streamseg.kernels import i32, inline, kernel
 
 NOISE_LEVEL = 6  # a smoothed Lab change up to this is sensor or codec noise
 SETTLE_SECONDS = 1.0  # how long a pixel's label stays open after the pixel last changed
@@ -90,7 +90,7 @@ def _is_cut(now: Image, before: Image, origin: IntMatrix) -> bool:
 def _difference(first: Image, y: int, x: int, second: Image, v: int, u: int) -> int:
     total = 0
     for channel in range(3):
-        total += abs(np.int32(first[y, x, channel]) - np.int32(second[v, u, channel]))
+        total += abs(i32(first[y, x, channel]) - i32(second[v, u, channel]))
     return total
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
-from streamseg.kernels import kernel
+from streamseg.kernels import f32, i64, kernel, u32, u64
 
 
 @kernel
@@ -42,7 +42,7 @@ def pool_bins(labels: LabelMap, count: int, bins: LabelMap, size: int) -> Matrix
     counts = np.zeros((count, size), np.float32)
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
-            counts[labels[y, x], bins[y, x]] += np.float32(1)
+            counts[labels[y, x], bins[y, x]] += f32(1)
     return counts
 
 
@@ -65,7 +65,7 @@ def number_pairs(pairs: IntMatrix, count: int) -> tuple[Ints, IntMatrix]:
     distinct = np.empty_like(pairs)
     used = 0
     for pair in range(len(pairs)):
-        first, second = np.uint32(pairs[pair, 0]), pairs[pair, 1]
+        first, second = u32(pairs[pair, 0]), pairs[pair, 1]
         number = latest[first]
         while number >= 0 and distinct[number, 1] != second:
             number = earlier[number]
@@ -83,27 +83,27 @@ def borders(labels: LabelMap, count: int, strength: ByteMap) -> tuple[IntMatrix,
     rows, columns = labels.shape
     flat, power = labels.ravel(), strength.ravel()
     where = np.empty(2 * labels.size + 1, np.uint32)
-    found = np.uint64(0)
+    found = u64(0)
     # Borders are too irregular for the branch predictor: always write, and advance on a hit.
     for y in range(rows):
-        for at in range(np.uint64(y * columns), np.uint64((y + 1) * columns - 1)):
+        for at in range(u64(y * columns), u64((y + 1) * columns - 1)):
             where[found] = at
-            found += np.uint64(flat[at] != flat[at + np.uint64(1)])
+            found += u64(flat[at] != flat[at + u64(1)])
     sideways = found
-    for at in range(np.uint64(labels.size - columns)):
+    for at in range(u64(labels.size - columns)):
         where[found] = at
-        found += np.uint64(flat[at] != flat[at + np.uint64(columns)])
-    contacts, powers = np.empty((np.int64(found), 2), np.int32), np.empty(found, np.uint8)
+        found += u64(flat[at] != flat[at + u64(columns)])
+    contacts, powers = np.empty((i64(found), 2), np.int32), np.empty(found, np.uint8)
     for contact in range(found):
         a = where[contact]
-        b = np.uint32(a + (1 if contact < sideways else columns))
+        b = u32(a + (1 if contact < sideways else columns))
         contacts[contact, 0], contacts[contact, 1] = min(flat[a], flat[b]), max(flat[a], flat[b])
         powers[contact] = max(power[a], power[b])
     numbers, pairs = number_pairs(contacts, count)
     lengths, means = np.zeros(len(pairs), np.float32), np.zeros(len(pairs), np.float32)
     for contact in range(found):
-        lengths[np.uint32(numbers[contact])] += np.float32(1)
-        means[np.uint32(numbers[contact])] += np.float32(powers[contact])
+        lengths[u32(numbers[contact])] += f32(1)
+        means[u32(numbers[contact])] += f32(powers[contact])
     for pair in range(len(pairs)):
         means[pair] /= 255 * lengths[pair]
     return pairs, lengths, means
@@ -121,14 +121,14 @@ def intersect(
     run_at = np.empty(first.size, np.uint32)
     runs = np.empty((first.size, 2), np.int32)
     weight_to = np.zeros(first.size + 1, np.int32)  # the running total at each run's end
-    run, total, previous = np.uint64(0), 0, np.int64(a[0]) << 16 | b[0]
+    run, total, previous = u64(0), 0, i64(a[0]) << 16 | b[0]
     for at in range(first.size):
-        key = np.int64(a[at]) << 16 | b[at]
-        run += np.uint64(key != previous)
+        key = i64(a[at]) << 16 | b[at]
+        run += u64(key != previous)
         total += weights[at]
         run_at[at], runs[run, 0], runs[run, 1], previous = run, a[at], b[at], key
-        weight_to[run + np.uint64(1)] = total
-    numbers, pairs = number_pairs(runs[: np.int64(run) + 1], count)
+        weight_to[run + u64(1)] = total
+    numbers, pairs = number_pairs(runs[: i64(run) + 1], count)
     if len(pairs) > 65535:
         raise ValueError("the frame falls into more pieces than a label map can number")
     sums = np.zeros(len(pairs), np.float32)

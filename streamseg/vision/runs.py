@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamseg.arrays import Ids
-from streamseg.kernels import kernel
+from streamseg.kernels import i64, kernel
 from streamseg.results import Runs
 
 
@@ -38,7 +38,7 @@ def _measure(ids: Ids, lengths: Ids, width: int, count: int) -> np.ndarray:
     sums = np.zeros((count, 7), np.int64)
     x = y = 0
     for run in range(len(ids)):
-        each, length = ids[run], np.int64(lengths[run])
+        each, length = ids[run], i64(lengths[run])
         if sums[each, 0] == 0:
             sums[each, 1], sums[each, 2] = x, y
         sums[each, 0] += length

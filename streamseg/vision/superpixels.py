@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamseg.arrays import Field, Image, IntMatrix, LabelMap
-from streamseg.kernels import inline, kernel
+from streamseg.kernels import f32, i32, inline, kernel, u32, u64
 
 LIGHTNESS_WEIGHT = 0.5  # OpenCV's 8-bit L runs to 255, while a and b keep their usual scale
 _ROW_STEPS = (3, 3, 2, 1)  # early iterations only move the centres, so they skip rows
@@ -28,7 +28,7 @@ def _planes(lab: Image) -> Field:
     planes = np.zeros((3, rows, columns + _LANES), np.float32)
     for y in range(rows):
         for x in range(columns):
-            planes[0, y, x] = lab[y, x, 0] * np.float32(LIGHTNESS_WEIGHT)
+            planes[0, y, x] = lab[y, x, 0] * f32(LIGHTNESS_WEIGHT)
             planes[1, y, x] = lab[y, x, 1]
             planes[2, y, x] = lab[y, x, 2]
     return planes
@@ -38,7 +38,7 @@ def _planes(lab: Image) -> Field:
 def _cluster(planes: Field, columns: int, down: int, across: int, compactness: float) -> IntMatrix:
     rows = planes.shape[1]
     height, width = rows / down, columns / across
-    spatial = np.float32(compactness**2 / (height * width))
+    spatial = f32(compactness**2 / (height * width))
     clusters = np.empty(planes.shape[1:], np.int32)
     for y in range(rows):
         first = y * down // rows * across
@@ -57,15 +57,15 @@ def _cluster(planes: Field, columns: int, down: int, across: int, compactness: f
             left = max(0, int(cx - width))
             span = (min(columns, int(cx + width) + 2) - left + _LANES - 1) // _LANES * _LANES
             top = (max(0, int(cy - height)) + row_step - 1) // row_step * row_step
-            start, offset = np.uint64(left), np.float32(left) - cx
+            start, offset = u64(left), f32(left) - cx
             for y in range(top, min(rows, int(cy + height) + 2), row_step):
-                dy = np.float32(y) - cy
+                dy = f32(y) - cy
                 for i in range(span):
-                    at = start + np.uint64(i)  # unsigned: no wrap-around check in the loop
+                    at = start + u64(i)  # unsigned: no wrap-around check in the loop
                     dl = planes[0, y, at] - light
                     da = planes[1, y, at] - green
                     db = planes[2, y, at] - blue
-                    dx = np.float32(np.int32(i)) + offset
+                    dx = f32(i32(i)) + offset
                     distance = dl * dl + da * da + db * db + spatial * (dx * dx + dy * dy)
                     if distance < nearest[y, at]:
                         nearest[y, at] = distance
@@ -80,12 +80,12 @@ def _move_centres(
     sums = np.zeros((len(centres), 6), np.float32)
     for y in range(0, planes.shape[1], row_step):
         for x in range(y // row_step % 2 if columns > 1 else 0, columns, 2):
-            k = np.uint32(clusters[y, x])
+            k = u32(clusters[y, x])
             for channel in range(3):
                 sums[k, channel] += planes[channel, y, x]
-            sums[k, 3] += np.float32(y)
-            sums[k, 4] += np.float32(x)
-            sums[k, 5] += np.float32(1)
+            sums[k, 3] += f32(y)
+            sums[k, 4] += f32(x)
+            sums[k, 5] += f32(1)
     for k in range(len(centres)):
         if sums[k, 5] > 0:
             for channel in range(5):
@@ -117,7 +117,7 @@ def _connect(clusters: IntMatrix, planes: Field, columns: int, smallest: int) ->
             if x > 0:
                 touching[contacts, 0], touching[contacts, 1] = runs - 1, runs
                 contacts += 1
-            light = green = blue = np.float32(0)
+            light = green = blue = f32(0)
             while x < columns and clusters[y, x] == cluster:
                 run_at[y, x] = runs
                 light += planes[0, y, x]
@@ -151,7 +151,7 @@ def _connect(clusters: IntMatrix, planes: Field, columns: int, smallest: int) ->
     labels = np.empty((rows, columns), np.uint16)
     for y in range(rows):
         for x in range(columns):
-            labels[y, x] = number[np.uint32(parent[np.uint32(run_at[y, x])])]
+            labels[y, x] = number[u32(parent[u32(run_at[y, x])])]
     return labels
 
 
@@ -175,7 +175,7 @@ def _adopt_scraps(
                 touching[waiting, 0], touching[waiting, 1] = scrap, host
                 waiting += 1
                 continue
-            distance = np.float32(0)
+            distance = f32(0)
             for channel in range(3):
                 step = sums[scrap, channel] / sums[scrap, 3] - sums[host, channel] / sums[host, 3]
                 distance += step * step

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Ids, Image, Ints, LabelMap
-from streamseg.kernels import kernel
+from streamseg.kernels import f32, i32, kernel, u32, u64
 from streamseg.results import Runs
 
 # How much a reduced pixel's vote counts, by its summed BGR difference from the full-size pixel.
@@ -19,7 +19,7 @@ class Upsampler:
 
     def __init__(self, reduced: tuple[int, ...], full: tuple[int, ...]) -> None:
         self._rows, self._columns = _axis(reduced[0], full[0]), _axis(reduced[1], full[1])
-        self._voted = np.zeros(full[:2], np.uint16)
+        self._voted = np.zeros((full[0], full[1]), np.uint16)
         self._previous: LabelMap | None = None
 
     def enlarge(self, labels: LabelMap, small: Image, picture: Image, active: ByteMap) -> Runs:
@@ -58,7 +58,7 @@ def _enlarge(
     rows, columns = labels.shape
     ids, ends = np.empty(voted.size + 1, np.uint16), np.empty(voted.size + 1, np.uint16)
     mixed = np.empty(columns, np.uint32)
-    one, run = np.float32(1), np.uint64(0)
+    one, run = f32(1), u64(0)
     for v in range(rows):
         w = min(v + 1, rows - 1)
         count = 0
@@ -68,46 +68,46 @@ def _enlarge(
             mixed[count] = u
             count += ((a ^ labels[v, t]) | (a ^ labels[w, u]) | (a ^ labels[w, t])) != 0
         for u in mixed[:count]:
-            t = np.uint32(min(u + 1, columns - 1))
+            t = u32(min(u + 1, columns - 1))
             if not (stale[v, u] | stale[v, t] | stale[w, u] | stale[w, t]):
                 continue
             a, b, c, d = labels[v, u], labels[v, t], labels[w, u], labels[w, t]
-            for y in range(np.uint32(row_starts[v]), np.uint32(row_starts[v + 1])):
-                for x in range(np.uint32(column_starts[u]), np.uint32(column_starts[u + 1])):
+            for y in range(u32(row_starts[v]), u32(row_starts[v + 1])):
+                for x in range(u32(column_starts[u]), u32(column_starts[u + 1])):
                     da = db = dc = dd = 0
                     for channel in range(3):
-                        value = np.int32(picture[y, x, channel])
-                        da += abs(value - np.int32(small[v, u, channel]))
-                        db += abs(value - np.int32(small[v, t, channel]))
-                        dc += abs(value - np.int32(small[w, u, channel]))
-                        dd += abs(value - np.int32(small[w, t, channel]))
+                        value = i32(picture[y, x, channel])
+                        da += abs(value - i32(small[v, u, channel]))
+                        db += abs(value - i32(small[v, t, channel]))
+                        dc += abs(value - i32(small[w, u, channel]))
+                        dd += abs(value - i32(small[w, t, channel]))
                     down, right = row_shares[y], column_shares[x]
-                    va = vote_at[np.uint32(da)] * (one - down) * (one - right)
-                    vb = vote_at[np.uint32(db)] * (one - down) * right
-                    vc = vote_at[np.uint32(dc)] * down * (one - right)
-                    vd = vote_at[np.uint32(dd)] * down * right
-                    va += vb * np.float32(a == b) + vc * np.float32(a == c) + vd * np.float32(a == d)
-                    vb += vc * np.float32(b == c) + vd * np.float32(b == d)
-                    vc += vd * np.float32(c == d)
+                    va = vote_at[u32(da)] * (one - down) * (one - right)
+                    vb = vote_at[u32(db)] * (one - down) * right
+                    vc = vote_at[u32(dc)] * down * (one - right)
+                    vd = vote_at[u32(dd)] * down * right
+                    va += vb * f32(a == b) + vc * f32(a == c) + vd * f32(a == d)
+                    vb += vc * f32(b == c) + vd * f32(b == d)
+                    vc += vd * f32(c == d)
                     upper, lower = (a if va >= vb else b), (c if vc >= vd else d)
                     voted[y, x] = upper if max(va, vb) >= max(vc, vd) else lower
         for y in range(row_starts[v], row_starts[v + 1]):
             # Write the open run at every step, and move on only when the label changes.
             x, current = 0, labels[v, 0]
             for step in range(count + 1):
-                u = mixed[step] if step < count else np.uint32(columns)
+                u = mixed[step] if step < count else u32(columns)
                 if column_starts[u] > x:
                     label = labels[v, min(u, columns - 1)]
                     ids[run], ends[run] = current, x
-                    run += np.uint64((label != current) & (x > 0))
+                    run += u64((label != current) & (x > 0))
                     x, current = column_starts[u], label
                 while step < count and x < column_starts[u + 1]:
                     label = voted[y, x]
                     ids[run], ends[run] = current, x
-                    run += np.uint64((label != current) & (x > 0))
+                    run += u64((label != current) & (x > 0))
                     x, current = x + 1, label
             ids[run], ends[run] = current, x
-            run += np.uint64(1)
+            run += u64(1)
     lengths = np.empty(run, np.uint16)
     start = 0
     for each in range(len(lengths)):

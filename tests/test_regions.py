@@ -1,0 +1,156 @@
+"""What the default pipeline makes of constructed scenes."""
+
+import cv2
+import numpy as np
+import pytest
+from helpers import (
+    RED,
+    YELLOW,
+    backdrop,
+    iou,
+    main_id,
+    moving_scene,
+    paste,
+    same_labels,
+    segment,
+    textured,
+)
+from skimage import data
+
+from streamseg import kernels
+from streamseg.demo import scene
+from streamseg.evaluation.scores import RegionScores
+
+
+def run(pairs, **options):
+    images, truths = zip(*pairs, strict=True)
+    return segment(images, **options), truths
+
+
+def ids_of(label, results, truths, least=200):
+    pairs = zip(results, truths, strict=True)
+    return [main_id(r.labels, t == label) for r, t in pairs if (t == label).sum() >= least]
+
+
+def test_a_moving_box_and_its_background_keep_their_ids():
+    results, truths = run(moving_scene(40))
+    for label in (1, 2, 3):
+        (region_id,) = set(ids_of(label, results, truths))
+        for result, truth in zip(results, truths, strict=True):
+            assert iou(result.labels == region_id, truth == label) > 0.9
+
+
+def test_the_region_table_describes_the_labels():
+    images = [cv2.resize(image, (800, 480)) for image, _ in moving_scene(12)]
+    result = segment(images)[-1]
+    assert result.labels.dtype == np.uint16 and result.labels.shape == (480, 800)
+    assert sorted(result.regions) == np.unique(result.labels).tolist()
+    for region_id, region in result.regions.items():
+        mask = result.labels == region_id
+        assert region.area == mask.sum() and region.box == cv2.boundingRect(mask.astype(np.uint8))
+        assert region.centroid == pytest.approx(np.argwhere(mask).mean(axis=0)[::-1], abs=0.01)
+        assert region.colour == pytest.approx(images[-1][mask].mean(axis=0)[::-1], abs=6)
+    box = result.regions[result.labels[240, 280]]
+    assert box.born == 0 and box.velocity == pytest.approx((12 * 30, 0), abs=70)
+
+
+def test_ids_survive_a_pan():
+    world, truth = backdrop(120, 400)
+    paste(world, truth, 150, 30, (40, 50), RED, 3)
+    results, truths = run((world[:, x : x + 200], truth[:, x : x + 200]) for x in range(0, 140, 5))
+    assert [len(set(ids_of(label, results, truths))) for label in (1, 2, 3)] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("wall", [12, 64])
+def test_an_id_survives_passing_behind_a_wall(wall):
+    def frames():
+        for image, truth in moving_scene(48):
+            paste(image, truth, 70, 10, (wall, 100), (90, 90, 90), 4)
+            yield image, truth
+
+    results, truths = run(frames())
+    ids = ids_of(3, results, truths, least=36 * 36)
+    assert len(set(ids)) == 1
+    assert iou(results[-1].labels == ids[0], truths[-1] == 3) > 0.9
+
+
+@pytest.mark.parametrize("colour", [YELLOW, RED])
+def test_a_new_thing_gets_a_new_id(colour):
+    def frames():
+        for index, (image, truth) in enumerate(moving_scene(30, step=1)):
+            paste(image, truth, 230 - 3 * index, 75, (34, 30), colour, 4)
+            yield image, truth
+
+    results, truths = run(frames())
+    newcomer = results[-1].regions[ids_of(4, results, truths)[-1]]
+    assert newcomer.id not in results[8].regions and 10 < newcomer.born < 24
+    assert iou(results[-1].labels == newcomer.id, truths[-1] == 4) > 0.85
+
+
+def test_a_scene_cut_resets_every_id():
+    first = [image for image, _ in moving_scene(8)]
+    second = [cv2.resize(data.astronaut(), (200, 120))] * 5
+    results = segment(first + second)
+    assert [result.index for result in results if result.scene_start] == [0, 8]
+    assert min(results[8].regions) > max(max(result.regions) for result in results[:8])
+    assert {region.born for region in results[8].regions.values()} == {8}
+
+
+@pytest.mark.parametrize("noise", [0, 2])
+def test_a_static_scene_gives_static_labels(noise):
+    rng, image = np.random.default_rng(0), cv2.resize(data.coffee(), (640, 360))
+    noisy = [(image + rng.normal(0, noise, image.shape)).clip(0, 255) for _ in range(20)]
+    results = segment(frame.astype(np.uint8) for frame in noisy)
+    assert len(results[0].regions) > 3
+    assert same_labels(results[1:], results[:-1])
+
+
+def test_granularity_moves_from_few_regions_to_many():
+    image = data.astronaut()
+    counts = [len(segment(image, granularity=g)[0].regions) for g in (0, 0.25, 0.5, 0.75, 1)]
+    assert counts == sorted(counts) and counts[0] <= 6 and counts[-1] >= 60
+
+
+def test_the_default_follows_the_demos_cut_outs_and_flickers_less_than_the_paper():
+    flicker = {}
+    for preset in ("paper", "default"):
+        results, truths = run(scene(30), preset=preset)
+        scores = RegionScores(boundaries=False)
+        for result, truth in zip(results, truths, strict=True):
+            scores.add(result.labels, {"": truth + 1})
+        flicker[preset] = scores.flicker
+    assert flicker["default"] < min(0.02, flicker["paper"] / 2)
+    for label in (1, 2, 3):
+        (region_id,) = set(ids_of(label, results, truths))
+        assert iou(results[-1].labels == region_id, truths[-1] == label) > 0.6
+
+
+def test_the_paper_preset_carries_ids_across_clips():
+    results = segment([backdrop()[0]] * 9, preset="paper", settings={"ncut.parts": 2})
+    assert {tuple(result.regions) for result in results} == {(1, 2)}
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (1, 500), (500, 1), (37, 53), (5, 8000)])
+@pytest.mark.parametrize("grain", [0, 40])
+def test_any_shape_and_black_frames_give_one_result_a_frame(preset, shape, grain):
+    images = [textured(shape, (0, 0, 0), seed, grain) for seed in range(4)]
+    results = segment(images, preset=preset)
+    assert [result.labels.shape for result in results] == [shape] * 4
+    assert all(result.labels.min() >= 1 for result in results)
+    if preset == "default" and not grain:
+        assert {tuple(result.regions) for result in results} == {(1,)}
+
+
+@pytest.mark.parametrize(("length", "overlap"), [(1, 0), (2, 1), (4, 0), (4, 3), (16, 2)])
+@pytest.mark.parametrize("count", [1, 2, 7])
+def test_every_clip_layout_gives_one_result_a_frame(frames, length, overlap, count):
+    settings = {"clip_buffer.length": length, "clip_buffer.overlap": overlap}
+    assert [r.index for r in segment(frames[:count], settings=settings)] == list(range(count))
+
+
+def test_no_kernel_compiles_after_start_up(frames):
+    segment(frames[:1])
+    before = [len(kernel.signatures) for kernel in kernels.registered]
+    segment(cv2.resize(frame, (777, 401)) for frame in frames[:6])
+    assert [len(kernel.signatures) for kernel in kernels.registered] == before
