@@ -29,7 +29,7 @@ class Clip(ClipMessage, frozen=True):
 
 
 class ClipSettings(NodeSettings, frozen=True):
-    length: Annotated[int, Meta(ge=1, le=16, description="frames a clip")] = 3
+    length: Annotated[int, Meta(ge=1, le=16, description="frames a clip")] = 4
     overlap: Annotated[int, Meta(ge=0, description="frames shared with the previous clip")] = 1
 
     def __post_init__(self) -> None:

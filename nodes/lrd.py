@@ -28,11 +28,11 @@ class LowRankSettings(NodeSettings, frozen=True):
     ] = "neighbours"
     strength: Annotated[float, Meta(ge=0, le=1, description="the paper's a; 0 is none")] = 0.3
     threshold: Annotated[float, Meta(ge=0, lt=1, description="the paper's tau")] = 0.7
-    rank: Annotated[int, Meta(ge=1, le=152, description="the paper's r")] = 16
+    rank: Annotated[int, Meta(ge=1, le=152, description="the paper's r")] = 8
     sparsity: Annotated[float, Meta(gt=0, le=1000, description="the paper's lambda")] = 0.7
     directions: Annotated[
         int, Meta(ge=1, le=152, description="singular directions of X to keep")
-    ] = 32
+    ] = 16
     iterations: Annotated[int, Meta(ge=1, le=500, description="the most a clip")] = 4
     tolerance: Annotated[float, Meta(gt=0, le=1, description="the residual to stop at")] = 1e-3
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
-from streamseg.kernels import f32, kernel
 from streamseg.regions.ncut import sparse_ncut
 from streamseg.vision.description import SuperpixelGraph
-from streamseg.vision.pooling import pool_rows
+from streamseg.vision.pooling import pair_gaps, pool_rows
 
 # What each cue adds to the contrast across a border. Each cue runs from 0 to 1.
 EDGE_WEIGHT = 0.83
@@ -52,7 +51,7 @@ def over_cut(
         if i:
             solid = graph.link_areas > _SMALLEST_LINK * graph.area[graph.links[:, 0]]
             links = graph.links[solid] + starts[[i, i - 1]]
-            unlike = AFFINITY_WEIGHT * _gaps(embedding, links) ** 2 / 2
+            unlike = AFFINITY_WEIGHT * pair_gaps(embedding, links) ** 2 / 2
             pairs.append(links)
             weights.append(LINK_WEIGHT * graph.link_areas[solid] * np.exp(-unlike / CONTRAST_SCALE))
     labels = sparse_ncut(int(starts[-1]), np.concatenate(pairs), np.concatenate(weights), parts)
@@ -69,26 +68,13 @@ def _shift_ahead(graph: SuperpixelGraph, following: SuperpixelGraph) -> Matrix:
 
 
 def _border_contrast(graph: SuperpixelGraph, shift: Matrix, embedding: Matrix) -> Floats:
-    colour = _gaps(graph.colour * _COLOUR_AXES, graph.pairs)
-    motion = _gaps(shift, graph.pairs)
+    colour = pair_gaps(graph.colour * _COLOUR_AXES, graph.pairs)
+    motion = pair_gaps(shift, graph.pairs)
     # Flow errs more when everything moves fast.
     usual_motion = MOTION_SCALE + 2 * float(motion.sum()) / max(1, len(motion))
     return (
         EDGE_WEIGHT * graph.strengths
-        + AFFINITY_WEIGHT * _gaps(embedding, graph.pairs) ** 2 / 2
+        + AFFINITY_WEIGHT * pair_gaps(embedding, graph.pairs) ** 2 / 2
         + COLOUR_WEIGHT * colour / (colour + COLOUR_SCALE)
         + MOTION_WEIGHT * motion / (motion + usual_motion)
     )
-
-
-@kernel
-def _gaps(points: Matrix, pairs: IntMatrix) -> Floats:
-    """The distance between the two points of each pair."""
-    gaps = np.empty(len(pairs), np.float32)
-    for pair in range(len(pairs)):
-        total = f32(0)
-        for axis in range(points.shape[1]):
-            step = points[pairs[pair, 0], axis] - points[pairs[pair, 1], axis]
-            total += step * step
-        gaps[pair] = np.sqrt(total)
-    return gaps

@@ -7,12 +7,13 @@ import numpy as np
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
 from streamseg.kernels import f32, inline, kernel
 from streamseg.vision.palette import COLOURS
-from streamseg.vision.pooling import number_pairs
+from streamseg.vision.pooling import number_pairs, pool_rows
 
 HISTOGRAM_WEIGHT = 0.7
 TEXTURE_WEIGHT = 0.22
 SIZE_POWER = 0.094  # small pieces need more contrast to stand alone
 CONTACT_POWER = 0.046  # and pieces that barely touch need less
+SHARP_CONTRAST = 0.4  # below it, as in a sky's gradient, colours count for less
 LARGE_AREA = 0.086  # share of the frame past which size no longer matters
 
 # A piece's row: its colour histogram, then sums over its pixels. Joining pieces adds their rows.
@@ -43,7 +44,8 @@ def merge(rows: Matrix, owners: Ints, borders: Borders, threshold: float) -> Gro
     rows, owners = rows.copy(), owners.copy()
     pairs, lengths, sums = _combine(len(rows), borders)
     tuning = np.array(
-        [HISTOGRAM_WEIGHT, TEXTURE_WEIGHT, SIZE_POWER, CONTACT_POWER, LARGE_AREA], np.float32
+        [HISTOGRAM_WEIGHT, TEXTURE_WEIGHT, SIZE_POWER, CONTACT_POWER, LARGE_AREA, SHARP_CONTRAST],
+        np.float32,
     )
     root, distances = _merge(rows, owners, pairs, lengths, sums, threshold, tuning)
     is_root = root == np.arange(len(root))
@@ -51,6 +53,14 @@ def merge(rows: Matrix, owners: Ints, borders: Borders, threshold: float) -> Gro
     left = lengths > 0
     remaining = Borders(group_of[pairs[left]], lengths[left], sums[left] / lengths[left])
     return Grouping(group_of, rows[is_root], owners[is_root], remaining, distances[left])
+
+
+def unite(groups: Grouping) -> Grouping:
+    """One group per owner, in the owners' order, whether its parts touch or not."""
+    owners, inverse = np.unique(groups.owners, return_inverse=True)
+    member_of = inverse.astype(np.int32)
+    borders = groups.borders._replace(pairs=member_of[groups.borders.pairs])
+    return merge(pool_rows(member_of, len(owners), groups.rows), owners, borders, 0.0)
 
 
 @kernel
@@ -94,6 +104,7 @@ def _distance(
     for colour in range(COLOURS):
         overlap += np.sqrt(a[colour] * b[colour])
     colours = np.sqrt(max(0.0, 1 - overlap / np.sqrt(a[AREA] * b[AREA])))
+    colours *= min(1.0, contrast / tuning[5])
     texture = abs(np.log((a[TEXTURE] / a[AREA] + 3) / (b[TEXTURE] / b[AREA] + 3)))
     area = a[AREA] * b[AREA] / (a[AREA] + b[AREA])
     size = min(1.0, area / (tuning[4] * frame)) ** tuning[2]

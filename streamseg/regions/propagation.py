@@ -10,7 +10,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
 from streamseg.kernels import i32, kernel, u32
 from streamseg.vision.description import PixelCues
-from streamseg.vision.pooling import borders, intersect, pool_colour
+from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour
 
 RAREST_COLOUR = 0.0005  # caps what one pixel's colour can cost
 INERTIA = 0.68  # per pixel, at full trust in the flow
@@ -19,27 +19,32 @@ COHESION_SCALE = 7.9
 PIXEL_INERTIA = 0.51
 PIXEL_COHESION = 1.5
 PIXEL_SCALE = 30.0
+AREA_PRIOR = 0.1  # small regions have sharp histograms, and would otherwise spread
+SLIP_SCALE = 3.0  # pixels a frame
+EDGE_GAIN = 1.0
+LIGHT_WEIGHT = 0.4
 _SWEEPS = 3
 
 
-def colour_costs(models: Matrix) -> Matrix:
+def colour_costs(models: Matrix, areas: Floats) -> Matrix:
     """What each palette colour costs in each region, from histograms that sum to 1."""
-    return -np.log(models + np.float32(RAREST_COLOUR))
+    return -np.log(models + np.float32(RAREST_COLOUR)) - AREA_PRIOR * np.log1p(areas)[:, None]
 
 
 def move_fragments(
-    carried: LabelMap, cues: PixelCues, colours: LabelMap, costs: Matrix
+    carried: LabelMap, cues: PixelCues, colours: LabelMap, costs: Matrix, shift: Matrix
 ) -> LabelMap:
     """Relabel fragments: the parts of a superpixel that flow brought from one region."""
-    count = int(cues.superpixels.max()) + 1
+    count = len(shift)
     fragments, origins, trust = intersect(cues.superpixels, count, carried, cues.motion.trust)
     area, colour = pool_colour(fragments, len(origins), cues.lab)
     pairs, lengths, strengths = borders(fragments, len(origins), cues.edges)
-    step = np.abs(colour[pairs[:, 0]] - colour[pairs[:, 1]]) @ np.array([0.4, 1, 1], np.float32)
-    bonds = COHESION * lengths * np.exp(-step / COHESION_SCALE - strengths)
+    axes = np.array([LIGHT_WEIGHT, 1, 1], np.float32) / COHESION_SCALE
+    unlike = pair_gaps(colour * axes, pairs) + pair_gaps(shift[origins[:, 0]] / SLIP_SCALE, pairs)
+    bonds = COHESION * lengths * np.exp(-unlike - EDGE_GAIN * strengths)
     regions = origins[:, 1].copy()
     _settle(regions, INERTIA * trust, area, pairs, bonds, fragments, colours, costs)
-    return np.where(cues.motion.active, regions.astype(np.uint16).take(fragments), carried)
+    return np.where(cues.motion.active, look_up(regions, fragments), carried)
 
 
 def move_pixels(

@@ -12,6 +12,8 @@ from streamseg.vision.palette import COLOURS
 
 MODEL_SECONDS = 1.4  # how long the colour model takes to follow a change
 RECOGNITION = 0.8  # the Bhattacharyya coefficient from which colours count as the same region's
+EXPANSE_AREA = 0.06  # of the frame
+EXPANSE_GAP = 0.14
 _SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks
 _REACH = 0.1  # of the frame's side: how far from where it is expected a region may turn up
 
@@ -41,6 +43,7 @@ class Roster:
     def __init__(self, pool: IdPool, memory: float) -> None:
         self._pool, self._memory = pool, memory
         self.tracks: dict[int, Track] = {}
+        self.anchored: set[int] = set()  # part of a fixed camera's backdrop: never forgotten
 
     def add(self, index: int) -> int:
         """The slot of a new region, born in frame `index`."""
@@ -52,12 +55,13 @@ class Roster:
         for slot in [slot for slot in self.tracks if slot not in slots]:
             self._pool.retire(self.tracks.pop(slot).id)
 
-    def models(self) -> Matrix:
-        """Each slot's colour histogram."""
-        models = np.zeros((max(self.tracks, default=0) + 1, COLOURS), np.float32)
+    def models(self) -> tuple[Matrix, Floats]:
+        """Each slot's colour histogram, and its full area."""
+        size = max(self.tracks, default=0) + 1
+        models, areas = np.zeros((size, COLOURS), np.float32), np.zeros(size, np.float32)
         for slot, track in self.tracks.items():
-            models[slot] = track.colours
-        return models
+            models[slot], areas[slot] = track.colours, track.full_area
+        return models, areas
 
     def admit(self, row: Floats, frame_area: float, index: int) -> int:
         """The slot for a piece that belongs to nobody: of a region that is back, or a new one."""
@@ -93,22 +97,29 @@ class Roster:
                 track.area = 0.0
                 track.unseen += elapsed
                 track.drift = track.drift + camera * elapsed
-                if track.unseen > self._memory:
+                if track.unseen > self._memory and slot not in self.anchored:
                     self._pool.retire(self.tracks.pop(slot).id)
 
     def _recognise(self, colours: Floats, position: Floats, area: float, frame_area: float) -> int:
-        """The best match among regions that miss about this much of their area, or 0."""
+        """The region that a piece most likely belongs to, or 0."""
         best, likeness = 0, RECOGNITION
         for slot, track in self.tracks.items():
-            if track.area > 0 and track.area + area > 1.2 * track.full_area:
-                continue
-            offset = position - track.position
-            miss = min(
-                np.hypot(*(offset - track.velocity * track.unseen)),
-                np.hypot(*(offset - track.drift)),
-            )
-            reach = track.full_area**0.5 + _REACH * frame_area**0.5 * (1 + 2 * track.unseen)
             overlap = float(np.sqrt(colours * track.colours).sum())
-            if miss < reach and overlap > likeness:
+            if overlap <= likeness or slot in self.anchored:
+                continue
+            # Sky or ground shows wherever there is a gap; a thing is in one place at a time.
+            is_expanse = track.area > EXPANSE_AREA * frame_area and overlap > 1 - EXPANSE_GAP
+            if is_expanse or _is_missed(track, position, area, frame_area):
                 best, likeness = slot, overlap
         return best
+
+
+def _is_missed(track: Track, position: Floats, area: float, frame_area: float) -> bool:
+    """Whether the track lacks about this much area, and could be at this position by now."""
+    if track.area > 0 and track.area + area > 1.2 * track.full_area:
+        return False
+    offset = position - track.position
+    miss = min(
+        np.hypot(*(offset - moved)) for moved in (track.velocity * track.unseen, track.drift)
+    )
+    return bool(miss < track.full_area**0.5 + _REACH * frame_area**0.5 * (1 + 2 * track.unseen))

@@ -1,11 +1,14 @@
 """Regions with lasting ids: carried along by flow, and revised against each clip's cut."""
 
+import cv2
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from streamseg.arrays import ByteMap, Floats, Ints, LabelMap, Matrix
 from streamseg.kernels import kernel
 from streamseg.regions import merging, propagation
+from streamseg.regions.backdrop import Backdrop
 from streamseg.regions.merging import ACTIVE, AREA, ROW_SIZE, SHIFT_X, TEXTURE, X, Y
 from streamseg.regions.roster import Roster
 from streamseg.vision import palette
@@ -19,6 +22,7 @@ SPLIT_MARGIN = 1.4  # hysteresis: a region splits above this multiple of the thr
 JOIN_MARGIN = 0.97  # and two regions join below this one
 JOIN_SECONDS = 0.57  # over which the distance between two regions is averaged
 STRAY_LIKENESS = 0.4  # a detached piece keeps its id while its colours are this much the region's
+BACKDROP_CONTRAST = 0.4
 _STIRRED = 0.3  # the share of active pixels from which a piece may change its id
 
 
@@ -42,25 +46,36 @@ class RegionTracker:
     def update(
         self, cues: PixelCues, graph: SuperpixelGraph, cut: FrameCut, index: int
     ) -> LabelMap:
-        colours = palette.quantise(cues.lab)
-        if cues.motion.fresh:
-            self._roster.keep_only(())
-            self._gaps: dict[tuple[int, int], float] = {}
-            self._elapsed = 0.0
-            carried = np.zeros_like(cues.superpixels)
-            labels, movable = carried, np.ones_like(cues.edges)
+        colours, motion, shows = palette.quantise(cues.lab), cues.motion, None
+        if motion.fresh:
+            self._start_scene(cues.superpixels.shape)
+            labels = carried = np.zeros_like(cues.superpixels)
         else:
-            self._elapsed += cues.motion.seconds
-            carried = warp(self._labels, cues.motion)
-            labels = propagation.move_fragments(carried, cues, colours, self._costs)
-            movable = cues.motion.active
-        if cues.motion.fresh or cut.ends_clip:
-            labels = self._revise(labels, cues, colours, graph, cut, index)
-            self._costs: Matrix = propagation.colour_costs(self._roster.models())
+            self._elapsed += motion.seconds
+            carried = warp(self._labels, motion)
+            shows = self._backdrop.match(cues.lab)
+            if shows is not None:
+                cv2.copyTo(self._backdrop.labels, shows, carried)
+                cues = replace(cues, motion=replace(motion, active=motion.active & ~shows))
+            labels = propagation.move_fragments(carried, cues, colours, self._costs, graph.shift)
+        self._roster.anchored = self._backdrop.slots
+        if motion.fresh or cut.ends_clip:
+            labels = self._revise(labels, cues, colours, graph, cut, shows, index)
+            self._costs: Matrix = propagation.colour_costs(*self._roster.models())
             self._elapsed = 0.0
+            if shows is not None:
+                cv2.copyTo(self._backdrop.labels, shows, labels)
+        movable = np.ones_like(cues.edges) if motion.fresh else cues.motion.active
         propagation.move_pixels(labels, carried, cues, colours, self._costs, movable)
+        self._backdrop.learn(cues.lab, labels, motion, shows)
         self._labels: LabelMap = labels
         return labels
+
+    def _start_scene(self, shape: tuple[int, int]) -> None:
+        self._roster.keep_only(())
+        self._backdrop = Backdrop(shape)
+        self._gaps: dict[tuple[int, int], float] = {}
+        self._elapsed = 0.0
 
     def _revise(
         self,
@@ -69,6 +84,7 @@ class RegionTracker:
         colours: LabelMap,
         graph: SuperpixelGraph,
         cut: FrameCut,
+        shows: ByteMap | None,
         index: int,
     ) -> LabelMap:
         """Split off what no longer fits its region, name it, and join regions that became one."""
@@ -79,13 +95,20 @@ class RegionTracker:
         held_by = np.empty(count, np.int32)
         held_by[origins[by_area, 0]] = origins[by_area, 1]  # the largest fragment is written last
 
-        piece_of = merging.connected_pieces(
-            graph.pairs, held_by * (cut.parts.max() + 1) + cut.parts
-        )
+        keys, contrasts = held_by * (cut.parts.max() + 1) + cut.parts, cut.contrasts
+        if shows is not None:  # whatever hides the backdrop is something else
+            hiding = (self._backdrop.labels > 0) & (shows == 0)
+            hides = np.bincount(cues.superpixels[hiding], minlength=count) > graph.area / 2
+            keys = 2 * keys + hides
+            apart = hides[graph.pairs[:, 0]] != hides[graph.pairs[:, 1]]
+            contrasts = contrasts + np.float32(BACKDROP_CONTRAST) * apart
+        piece_of = merging.connected_pieces(graph.pairs, keys)
         rows = _piece_rows(piece_of, cues, colours, graph)
         owners = np.empty(len(rows), np.int32)
         owners[piece_of] = held_by
-        borders = merging.Borders(piece_of[graph.pairs], graph.lengths, cut.contrasts)
+        if shows is not None:
+            owners[piece_of[hides & np.isin(held_by, list(self._roster.anchored))]] = -1
+        borders = merging.Borders(piece_of[graph.pairs], graph.lengths, contrasts)
         if not cues.motion.fresh:
             within = merging.merge(rows, owners, borders, threshold * SPLIT_MARGIN)
             piece_of, rows, borders = within.group_of[piece_of], within.rows, within.borders
@@ -94,10 +117,11 @@ class RegionTracker:
         owners = groups.owners
         for group in np.flatnonzero(owners == 0):
             owners[group] = self._roster.admit(groups.rows[group], labels.size, index)
-        successor = self._join(groups, threshold * JOIN_MARGIN)
+        regions = merging.unite(groups)
+        successor = self._join(regions, threshold * JOIN_MARGIN)
         owners = successor[owners]
-        slots, member_of = np.unique(owners, return_inverse=True)
-        totals = pool_rows(member_of.astype(np.int32), len(slots), groups.rows)
+        slots, member_of = np.unique(successor[regions.owners], return_inverse=True)
+        totals = pool_rows(member_of.astype(np.int32), len(slots), regions.rows)
 
         # A fragment keeps its region unless it holds a superpixel that changed hands,
         # or its region is gone.
@@ -109,9 +133,9 @@ class RegionTracker:
 
     def _disown(self, groups: merging.Grouping) -> Ints:
         """Of a region that fell into several groups, the one most like it keeps the id."""
-        rows, owners = groups.rows, groups.owners
+        rows, owners = groups.rows, np.maximum(groups.owners, 0)
         colours = rows[:, :COLOURS] / rows[:, AREA, None]
-        likeness = np.sqrt(colours * self._roster.models()[owners]).sum(axis=1)
+        likeness = np.sqrt(colours * self._roster.models()[0][owners]).sum(axis=1)
         claim = rows[:, AREA] * likeness**2
         pairs = groups.borders.pairs
         siblings = pairs[owners[pairs[:, 0]] == owners[pairs[:, 1]]]
@@ -122,14 +146,12 @@ class RegionTracker:
         loses &= (claim < strongest[owners]) & (rows[:, ACTIVE] > _STIRRED * rows[:, AREA])
         return np.where(loses, 0, owners)
 
-    def _join(self, groups: merging.Grouping, threshold: float) -> Ints:
+    def _join(self, regions: merging.Grouping, threshold: float) -> Ints:
         """Each slot's successor: itself, or a larger neighbour that it has long resembled."""
-        size = max(self._roster.tracks) + 1
-        area = np.bincount(groups.owners, groups.rows[:, AREA], size)
-        # Two regions can meet in several places; the meeting of their largest groups counts.
-        order = np.argsort(groups.rows[groups.borders.pairs, AREA].min(axis=1), kind="stable")
-        pairs = np.sort(groups.owners[groups.borders.pairs[order]], axis=1).tolist()
-        now = dict(zip(map(tuple, pairs), groups.distances[order].tolist(), strict=True))
+        size, anchored = max(self._roster.tracks) + 1, self._roster.anchored
+        area = np.bincount(regions.owners, regions.rows[:, AREA], size)
+        pairs = regions.owners[regions.borders.pairs].tolist()
+        now = dict(zip(map(tuple, pairs), regions.distances.tolist(), strict=True))
         memory = float(np.exp(-self._elapsed / JOIN_SECONDS))
         unknown = threshold / JOIN_MARGIN
         self._gaps = {
@@ -139,8 +161,8 @@ class RegionTracker:
         successor = np.arange(size, dtype=np.int32)
         changed: set[int] = set()
         for _, pair in sorted((gap, pair) for pair, gap in self._gaps.items() if gap < threshold):
-            small, large = sorted(pair, key=lambda slot: area[slot])
-            if changed.isdisjoint(pair) and small != large:
+            small, large = sorted(pair, key=lambda slot: (slot in anchored, area[slot]))
+            if changed.isdisjoint(pair) and small not in anchored:
                 successor[small] = large
                 changed.update(pair)
         return successor

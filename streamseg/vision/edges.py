@@ -6,7 +6,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Image, Matrix
 from streamseg.kernels import f32, kernel
 
-CHROMA_GAIN = 3.0  # a step in hue is rarely a shadow
+CHROMA_GAIN = 2.0  # a step in hue is rarely a shadow
 TEXTURE_DAMPING = 1.5
 FAINTEST_EDGE = 12.0
 

@@ -148,3 +148,16 @@ def look_up(table: Ints, labels: LabelMap) -> LabelMap:
         for x in range(labels.shape[1]):
             renamed[y, x] = table[labels[y, x]]
     return renamed
+
+
+@kernel
+def pair_gaps(points: Matrix, pairs: IntMatrix) -> Floats:
+    """The distance between the two points of each pair."""
+    gaps = np.empty(len(pairs), np.float32)
+    for pair in range(len(pairs)):
+        total = f32(0)
+        for axis in range(points.shape[1]):
+            step = points[pairs[pair, 0], axis] - points[pairs[pair, 1], axis]
+            total += step * step
+        gaps[pair] = np.sqrt(total)
+    return gaps

@@ -1,11 +1,13 @@
 """SLIC superpixels (Achanta et al. 2010)."""
 
+import cv2
 import numpy as np
 
 from streamseg.arrays import Field, Image, IntMatrix, LabelMap
 from streamseg.kernels import f32, i32, inline, kernel, u32, u64
 
 LIGHTNESS_WEIGHT = 0.5  # OpenCV's 8-bit L runs to 255, while a and b keep their usual scale
+SMOOTHING = 0.8
 _ROW_STEPS = (3, 3, 2, 1)  # early iterations only move the centres, so they skip rows
 _LANES = 16  # windows are whole multiples of this, so the inner loop has no scalar tail
 
@@ -16,7 +18,7 @@ def slic(lab: Image, count: int, compactness: float) -> LabelMap:
     step = max(3.0, (rows * columns / count) ** 0.5)
     down = min(count, max(1, round(rows / step)))
     across = min(count, max(1, round(columns / step)))
-    planes = _planes(lab)
+    planes = _planes(cv2.GaussianBlur(lab, (3, 3), SMOOTHING))  # or grain shatters the clusters
     clusters = _cluster(planes, columns, down, across, compactness)
     return _connect(clusters, planes, columns, rows * columns // (4 * down * across))
 

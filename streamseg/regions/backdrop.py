@@ -1,0 +1,92 @@
+"""What a fixed camera sees when nothing is in the way, and which region each pixel of it is."""
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Image, LabelMap, Matrix
+from streamseg.kernels import f32, i32, kernel
+from streamseg.vision.motion import Motion
+
+_QUIET_SHARE = 0.8  # of the frame, for the camera to count as fixed
+_LEARN_SECONDS = 1.0
+_REPLACE_SECONDS = 30.0  # something that rests this long, like a parked car, becomes backdrop
+_FEWEST_MATCHES = 0.4  # below this share, the camera has moved or the light has changed
+_LIGHT_TOLERANCE = 8, 0.15  # a constant and a share: soft shadows and reflections pass
+_CHROMA_TOLERANCE = 7
+_SPECK = np.ones((3, 3), np.uint8)
+
+
+class Backdrop:
+    """Pixels that look as they did at rest get the label that they had at rest."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.labels: LabelMap = np.zeros(shape, np.uint16)  # 0 where nothing is known
+        self.slots: set[int] = set()
+        self._colours = np.zeros((*shape, 3), np.uint8)
+        self._rested = np.zeros(shape, np.float32)
+        self._fixed_for = 0.0
+
+    def match(self, lab: Image) -> ByteMap | None:
+        """1 where the backdrop shows; None if there is no backdrop."""
+        if not self.slots:
+            return None
+        known = self.labels[::8, ::8] > 0
+        now, then = (image[::8, ::8][known].astype(np.float32) for image in (lab, self._colours))
+        if len(now):
+            # Automatic exposure and white balance move every pixel at once.
+            gain = float(np.median((now[:, 0] + 1) / (then[:, 0] + 1)))
+            green, blue = np.median(now[:, 1:] - then[:, 1:], axis=0).astype(int).tolist()
+            shows = _match(cv2.blur(lab, (3, 3)), self._colours, self.labels, gain, green, blue)
+            if cv2.countNonZero(shows) > _FEWEST_MATCHES * shows.size:
+                return cv2.morphologyEx(shows, cv2.MORPH_OPEN, _SPECK)
+        self.labels[:], self.slots, self._fixed_for = 0, set(), 0.0
+        return None
+
+    def learn(self, lab: Image, labels: LabelMap, motion: Motion, shows: ByteMap | None) -> None:
+        """Take in, about once a second, the pixels that have rested long enough."""
+        if cv2.countNonZero(motion.active) > (1 - _QUIET_SHARE) * labels.size:
+            self._fixed_for = 0.0
+            return
+        self._fixed_for += motion.seconds
+        if self._fixed_for >= _LEARN_SECONDS:
+            shows = np.zeros_like(motion.active) if shows is None else shows
+            seen = cv2.blur(lab, (3, 3)), labels, motion.active, shows
+            _learn(*seen, self._fixed_for, self._colours, self.labels, self._rested)
+            self.slots = set(np.flatnonzero(np.bincount(self.labels.ravel())).tolist()) - {0}
+            self._fixed_for = 0.0
+
+
+@kernel
+def _match(
+    lab: Image, colours: Image, labels: LabelMap, gain: float, green: int, blue: int
+) -> ByteMap:
+    shows = np.empty(labels.shape, np.uint8)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            expected = f32(gain) * f32(colours[y, x, 0])
+            tolerance = f32(_LIGHT_TOLERANCE[0]) + f32(_LIGHT_TOLERANCE[1]) * expected
+            tint = abs(i32(lab[y, x, 1]) - i32(colours[y, x, 1]) - green)
+            tint += abs(i32(lab[y, x, 2]) - i32(colours[y, x, 2]) - blue)
+            as_light = abs(f32(lab[y, x, 0]) - expected) <= tolerance
+            shows[y, x] = as_light & (tint <= _CHROMA_TOLERANCE) & (labels[y, x] > 0)
+    return shows
+
+
+@kernel
+def _learn(
+    lab: Image,
+    labels: LabelMap,
+    active: ByteMap,
+    shows: ByteMap,
+    seconds: float,
+    colours: Image,
+    known: LabelMap,
+    rested: Matrix,
+) -> None:
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            rested[y, x] = 0 if active[y, x] or shows[y, x] else rested[y, x] + seconds
+            if rested[y, x] >= (_REPLACE_SECONDS if known[y, x] else _LEARN_SECONDS):
+                known[y, x] = labels[y, x]
+                for channel in range(3):
+                    colours[y, x, channel] = lab[y, x, channel]
