@@ -31,6 +31,9 @@ class Clip(ClipMessage, frozen=True):
 class ClipSettings(NodeSettings, frozen=True):
     length: Annotated[int, Meta(ge=1, le=16, description="frames a clip")] = 4
     overlap: Annotated[int, Meta(ge=0, description="frames shared with the previous clip")] = 1
+    max_wait_ms: Annotated[
+        float, Meta(ge=0, description="the longest that a live frame waits for its clip to fill")
+    ] = 45.0
 
     def __post_init__(self) -> None:
         if self.overlap >= self.length:
@@ -62,8 +65,14 @@ class ClipBuffer(Node):
             self._frames = []
         self._frames.append(features)
         self._new += 1
-        if len(self._frames) == self.settings.length:
+        if len(self._frames) == self.settings.length or self._is_urgent(features):
             yield from self.flush()
+
+    def _is_urgent(self, latest: Features) -> bool:
+        """Whether waiting for one more live frame would keep the oldest waiting too long."""
+        waited = latest.stamp.media_time - self._frames[-self._new].stamp.media_time
+        too_long = 1000 * (waited + latest.seconds) > self.settings.max_wait_ms
+        return self.context.live and (too_long or latest.scene_start)
 
     def flush(self) -> Iterator[Message]:
         if not self._new:

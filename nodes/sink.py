@@ -1,4 +1,4 @@
-"""The sink: hands results to files, or to the calling program."""
+"""The sink: hands results to subscribers, to files, or to the calling program."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -7,6 +7,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from streamseg.live.endpoints import zmq_endpoint
+from streamseg.live.publisher import Publisher
 from streamseg.media.jsonl_writer import STANDARD_OUTPUT, JsonlWriter
 from streamseg.media.label_writer import LabelWriter
 from streamseg.media.outputs import check_file
@@ -14,18 +16,19 @@ from streamseg.media.overlay import overlay
 from streamseg.media.video_writer import VideoWriter, next_part
 from streamseg.results import Result
 from streamseg.runtime.messages import Picture, Segmentation
-from streamseg.runtime.node import Node, NodeSettings
+from streamseg.runtime.node import Node, NodeSettings, SourceState
 
 
 class SinkSettings(NodeSettings, frozen=True):
     labels: Annotated[str, Meta(description="a folder for one 16-bit PNG a frame")] = ""
     video: Annotated[str, Meta(description="a file for the overlay")] = ""
     jsonl: Annotated[str, Meta(description="a file for JSON lines; - is standard output")] = ""
+    publish: Annotated[str | int, Meta(description="PORT, HOST:PORT or ipc://PATH")] = ""
     overwrite: Annotated[bool, Meta(description="replace existing output")] = False
 
 
 class Sink(Node):
-    """Writes labels, JSON lines and the overlay."""
+    """Publishes results, and writes labels, JSON lines and the overlay."""
 
     Settings = SinkSettings
     settings: SinkSettings
@@ -39,6 +42,7 @@ class Sink(Node):
         )
         self.inputs = (Segmentation, Picture) if self._video else (Segmentation,)
         self._writers: list[JsonlWriter | LabelWriter] | None = None
+        self._publisher: Publisher | None = None
         self._open_writers = ExitStack()
 
     def files_written(self) -> list[Path]:
@@ -46,6 +50,8 @@ class Sink(Node):
         return [path for path in paths if path and path != STANDARD_OUTPUT]
 
     def check(self, facts: dict[str, int]) -> None:
+        if self.settings.publish:
+            zmq_endpoint(str(self.settings.publish))
         if self._labels:
             LabelWriter.check(self._labels, self.settings.overwrite)
         if self._video:
@@ -53,10 +59,23 @@ class Sink(Node):
         if self._jsonl and self._jsonl != STANDARD_OUTPUT:
             check_file(self._jsonl, self.settings.overwrite)
 
+    def open(self) -> None:
+        if self.settings.publish:
+            publisher = Publisher(
+                str(self.settings.publish), self.context.source, self.context.live
+            )
+            self._publisher = self._open_writers.enter_context(closing(publisher))
+
+    def notice(self, state: SourceState) -> None:
+        if self._publisher:
+            self._publisher.report(state)
+
     def process(self, segmentation: Segmentation, picture: Picture | None = None) -> None:
         if self._writers is None:
             self._writers = self._start_writing()
         result = segmentation.result()
+        if self._publisher:
+            self._publisher.write(result)
         if self.deliver:
             self.deliver(result)
         for writer in self._writers:

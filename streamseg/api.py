@@ -9,6 +9,7 @@ import numpy as np
 
 from streamseg import presets
 from streamseg.errors import StreamsegError
+from streamseg.live.mailbox import Mailbox
 from streamseg.results import Result
 from streamseg.runtime.graph import CALLER, Graph
 from streamseg.runtime.graph_file import Tables
@@ -28,8 +29,9 @@ def segment(
 ) -> Generator[Result, None, None]:
     """Yield each frame's regions.
 
-    `source` is a video, an image, a folder of images, or an iterable of BGR arrays. `settings`
-    maps "node.key" to a value. With `processes=False` every node runs in this process.
+    `source` is a video, an image, a folder of images, a URL, a device, a camera number, or an
+    iterable of BGR arrays. Of a live source, a slow loop gets only the newest results.
+    `settings` maps "node.key" to a value. With `processes=False` every node runs in this process.
     Leaving the loop stops all processes. Bad input raises StreamsegError.
     """
     tables = presets.region_tables(preset)
@@ -50,7 +52,9 @@ def _graph(tables: Tables, source: object, settings: dict[str, object], processe
             f"a {type(source).__name__} is not a path, a URL or a stream of arrays"
         )
     graph = Graph(presets.configure(tables, settings | {"sink.process": CALLER}, processes))
-    cast(Any, graph.sources["source"]).arrays = arrays
+    if arrays is not None and graph.sources["source"].live:
+        raise StreamsegError("only a video file can be played as if live")
+    cast(Any, graph.sources["source"]).input.arrays = arrays
     graph.check()
     return graph
 
@@ -62,9 +66,27 @@ def _is_one_image(source: object) -> bool:
 
 
 def _results(graph: Graph) -> Generator[Result, None, None]:
+    return _newest_results(graph) if graph.sources["source"].live else _every_result(graph)
+
+
+def _every_result(graph: Graph) -> Generator[Result, None, None]:
+    """The caller's loop drives the run, so a slow loop holds the source back."""
     ready: deque[Result] = deque()
     cast(Any, graph.vertices["sink"].node).deliver = ready.append
     with Supervisor(graph) as supervisor:
         while supervisor.step():
             while ready:
                 yield ready.popleft()
+
+
+def _newest_results(graph: Graph) -> Generator[Result, None, None]:
+    """A thread drives the run, so a slow loop skips results and never gets old ones."""
+    mailbox = Mailbox()
+    cast(Any, graph.vertices["sink"].node).deliver = lambda result: mailbox.put([result])
+
+    def supervise() -> None:
+        with Supervisor(graph) as supervisor:
+            while not mailbox.abandoned.is_set() and supervisor.step():
+                pass
+
+    return cast(Generator[Result, None, None], mailbox.filled_by(supervise))

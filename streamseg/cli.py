@@ -7,13 +7,22 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from setproctitle import setproctitle
 
 from streamseg import presets
-from streamseg.console import run_graph, say, show_logs
-from streamseg.errors import StreamsegError
+from streamseg.console import say, show_logs
+from streamseg.errors import StreamsegError, redact
+from streamseg.running import run_graph
 from streamseg.runtime import graph_file
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.graph_file import Tables
+
+# The options that are shorthand for a setting of the same name, by the type of its node.
+_OPTIONS_OF = {
+    "source": ("uri", "max_frames", "live", "loop"),
+    "ncut": ("granularity",),
+    "sink": ("labels", "video", "jsonl", "publish", "overwrite"),
+}
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -22,10 +31,21 @@ def _option(metavar: str, text: str, *names: str) -> typer.models.OptionInfo:
     return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 
-Source = Annotated[str, typer.Argument(help="A video, an image or a folder of images.")]
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="SOURCE", help="A video, image, folder of images, URL, device or camera number."
+    ),
+]
 Labels = Annotated[str | None, _option("DIR", "Write one 16-bit PNG a frame.")]
 Video = Annotated[str | None, _option("FILE", "Write the overlay as H.264.")]
 Jsonl = Annotated[str | None, _option("FILE|-", "Write one line of JSON a frame.")]
+Publish = Annotated[str | None, _option("ENDPOINT", "Publish on PORT, HOST:PORT or ipc://PATH.")]
+Metrics = Annotated[
+    str | None, _option("ADDRESS", "Serve Prometheus metrics on PORT or HOST:PORT.")
+]
+AsLive = Annotated[bool, typer.Option("--live", help="Play a video file as if it were a camera.")]
+Loop = Annotated[bool, typer.Option("--loop", help="Like --live, and start again at the end.")]
 Preset = Annotated[str, typer.Option(metavar="NAME", help="default or paper.")]
 Granularity = Annotated[float | None, _option("0..1", "From a few regions to many; 0.5 if unset.")]
 Settings = Annotated[list[str] | None, _option("NODE.KEY=VALUE", "Change a setting.", "--set")]
@@ -53,10 +73,14 @@ def _program(
 @app.command()
 def segment(
     context: typer.Context,
-    source: Source,
+    uri: Source,
     labels: Labels = None,
     video: Video = None,
     jsonl: Jsonl = None,
+    publish: Publish = None,
+    metrics: Metrics = None,
+    live: AsLive = False,
+    loop: Loop = False,
     preset: Preset = "default",
     granularity: Granularity = None,
     settings: Settings = None,
@@ -76,6 +100,8 @@ def run(
     labels: Labels = None,
     video: Video = None,
     jsonl: Jsonl = None,
+    publish: Publish = None,
+    metrics: Metrics = None,
     settings: Settings = None,
     max_frames: MaxFrames = None,
     single_process: SingleProcess = False,
@@ -101,7 +127,7 @@ def demo(
     with tempfile.TemporaryDirectory() as folder:
         scene = Path(folder, "scene.mp4")
         write_scene(scene)
-        options |= {"source": str(scene), "overwrite": overwrite}
+        options |= {"uri": str(scene), "overwrite": overwrite}
         status = _run(presets.region_tables("default"), options)
     say(f"the overlay is in {Path(video).resolve()}")
     return status
@@ -123,22 +149,24 @@ def evaluate(
 def _run(tables: Tables, options: dict) -> int:
     """Apply the options that all running commands share, and run."""
     show_logs(options.get("verbose", False))
-    outputs = {key: options.get(key) for key in ("labels", "video", "jsonl")}
-    settings = presets.for_type(tables, "sink", **outputs, overwrite=options["overwrite"] or None)
-    settings |= presets.for_type(tables, "ncut", granularity=options.get("granularity"))
-    settings |= presets.for_type(
-        tables, "source", uri=options.get("source"), max_frames=options["max_frames"]
-    )
+    settings: dict[str, object] = {}
+    for kind, keys in _OPTIONS_OF.items():
+        given = {key: options.get(key) for key in keys if options.get(key) is not False}
+        settings |= presets.for_type(tables, kind, **given)
     for assignment in options.get("settings") or ():
         path, equals, value = assignment.partition("=")
         if not equals:
             raise StreamsegError(f"--set takes NODE.KEY=VALUE, not {assignment!r}")
         settings[path.strip()] = value
-    return run_graph(Graph(presets.configure(tables, settings, not options.get("single_process"))))
+    graph = Graph(presets.configure(tables, settings, not options.get("single_process")))
+    return run_graph(graph, options.get("metrics"))
 
 
 def execute(arguments: list[str]) -> int:
     """Run a command line, and return its exit status."""
+    shown = [redact(argument) for argument in arguments]
+    if shown != arguments:  # every user of the machine can read a command line
+        setproctitle(" ".join(["streamseg", *shown]))
     try:
         return app(arguments or ["--help"], prog_name="streamseg", standalone_mode=False) or 0
     except StreamsegError as error:

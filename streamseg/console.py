@@ -1,23 +1,22 @@
-"""Runs a graph for the command line: signals, progress and the closing summary."""
+"""What the command line shows: log lines, progress, the health table and the summary."""
 
 import contextlib
 import logging
-import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from rich.console import Console
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
 from streamseg.errors import redact
-from streamseg.runtime.graph import CALLER, Graph
 from streamseg.runtime.health import Health
-from streamseg.runtime.supervisor import Supervisor
 
 # Users' text is printed, so nothing in it may be read as markup.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False)
-_REFRESH_SECONDS = 0.25
+_REDRAW_SECONDS = 0.5
+_LOG_SECONDS = 10.0
 
 
 class _LogLines(logging.Handler):
@@ -35,84 +34,101 @@ def show_logs(verbose: bool) -> None:
     logging.getLogger("streamseg").setLevel(logging.DEBUG if verbose else logging.INFO)
 
 
-def run_graph(graph: Graph) -> int:
-    """Run to the end, or until a signal. Returns the exit status."""
-    graph.check()
-    supervisor = Supervisor(graph)
-    health = supervisor.health
-    try:
-        with _draining_on_signals(supervisor) as signals, supervisor, _progress(health) as bar:
-            shown = 0.0
-            while supervisor.step():
-                if time.monotonic() - shown > _REFRESH_SECONDS:
-                    shown = time.monotonic()
-                    for task, account in zip(bar.task_ids, health.accounts.values(), strict=True):
-                        bar.update(task, completed=account.done, total=account.expected)
-                    bar.refresh()
-    finally:
-        _summarise(health)
-    if signals:
-        say(f"stopped by {signal.Signals(signals[0]).name}")
-    return 128 + signals[0] if signals else 0
-
-
 @contextlib.contextmanager
-def _draining_on_signals(supervisor: Supervisor) -> Iterator[list[int]]:
-    """The first signal finishes the frames under way. Another Ctrl-C gives them up."""
-    signals: list[int] = []
+def showing(health: Health) -> Iterator[Callable[[], None]]:
+    """Yields a function to call often. It redraws a terminal, or else logs now and then."""
+    live = any(source.live for source in health.graph.sources.values())
+    draw = (lambda: _health_tables(health)) if live else _progress_bars(health)
+    screen = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+    period = _REDRAW_SECONDS if console.is_terminal else _LOG_SECONDS
+    due = time.monotonic() + (0 if console.is_terminal else period)
 
-    def handle(number: int, _: object) -> None:
-        impatient = number == signal.SIGINT and signals.count(number) == 1
-        signals.append(number)
-        supervisor.drain()
-        compiling_here = supervisor.health.began is None and list(supervisor.graph.hosts) == [
-            CALLER
-        ]
-        if impatient or compiling_here:
-            raise KeyboardInterrupt
+    def refresh() -> None:
+        nonlocal due
+        if time.monotonic() < due:
+            return
+        due = time.monotonic() + period
+        if console.is_terminal:
+            with contextlib.suppress(OSError):
+                screen.start()
+                screen.update(draw(), refresh=True)
+        elif health.began:
+            for source in health.accounts:
+                figures = _source_figures(health, source).items()
+                say(f"{source}: " + ", ".join(f"{name} {value}" for name, value in figures))
 
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup asks
-        numbers.append(signal.SIGHUP)
-    previous = {number: signal.signal(number, handle) for number in numbers}
     try:
-        with contextlib.suppress(KeyboardInterrupt):
-            yield signals
+        yield refresh
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        with contextlib.suppress(OSError):
+            screen.stop()
 
 
-def _progress(health: Health) -> Progress:
-    bar = Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        console=console,
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
-    for source in health.accounts:
-        bar.add_task(source, total=None)
-    return bar
-
-
-def _summarise(health: Health) -> None:
+def summarise(health: Health) -> None:
     if health.began is None or not any(a.decoded for a in health.accounts.values()):
         return
     seconds = time.monotonic() - health.began
-    table = Table("node", box=None)
-    for heading in ("frames", "CPU ms a frame"):
-        table.add_column(heading, justify="right")
-    for name, node in health.nodes.items():
-        table.add_row(name, str(node.frames), f"{1000 * node.seconds / max(1, node.frames):.2f}")
+    rows = {
+        name: {
+            "frames": str(node.frames),
+            "CPU ms a frame": f"{1000 * node.seconds / max(1, node.frames):.2f}",
+            "restarts": str(node.restarts),
+        }
+        for name, node in health.nodes.items()
+    }
     with contextlib.suppress(OSError):
-        console.print(table)
+        console.print(_table("node", rows))
     for source, account in health.accounts.items():
         say(
             f"{source}: {account.decoded} frames read, {account.done} done, "
             f"{account.dropped} dropped, {account.lost} lost; "
             f"{seconds:.1f} s, {account.done / seconds:.0f} frames a second"
         )
+
+
+def _progress_bars(health: Health) -> Callable[[], RenderableType]:
+    bars = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
+    tasks = {source: bars.add_task(source, total=None) for source in health.accounts}
+
+    def draw() -> RenderableType:
+        for source, account in health.accounts.items():
+            bars.update(tasks[source], completed=account.done, total=account.expected)
+        return bars.get_renderable()
+
+    return draw
+
+
+def _health_tables(health: Health) -> RenderableType:
+    sources = {source: _source_figures(health, source) for source in health.accounts}
+    nodes = {
+        name: {
+            "frames/s": f"{node.rate():.1f}",
+            "CPU ms a frame": f"{node.recent_ms():.1f}",
+            "restarts": str(node.restarts),
+        }
+        for name, node in health.nodes.items()
+    }
+    return Group(_table("source", sources), "", _table("node", nodes))
+
+
+def _source_figures(health: Health, source: str) -> dict[str, str]:
+    account, output = health.accounts[source], health.output(source)
+    age, p95 = health.result_age(source), output.latency_ms(95)
+    return {
+        "state": account.state,
+        "results/s": f"{output.rate():.1f}",
+        "done": str(account.done),
+        "dropped": str(account.dropped),
+        "lost": str(account.lost),
+        "age": "-" if age is None else f"{age:.1f} s",
+        "p95": "-" if p95 is None else f"{p95:.0f} ms",
+    }
+
+
+def _table(heading: str, rows: dict[str, dict[str, str]]) -> Table:
+    table = Table(heading, box=None)
+    for column in next(iter(rows.values())):
+        table.add_column(column, justify="right")
+    for name, cells in rows.items():
+        table.add_row(name, *cells.values())
+    return table

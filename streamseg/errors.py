@@ -6,7 +6,9 @@ from collections.abc import Iterable
 
 # Passwords may hold any character, so everything up to the last @ goes. Some cameras take
 # theirs in the path or the query instead, so those go too.
-_URL = re.compile(r"\b([a-z][a-z0-9+.-]{0,15}://)(?:.*@)?([^\s/?#'\"]*)[^\s'\"]*", re.I)
+_URL = re.compile(
+    r"\b([a-z][a-z0-9+.-]{0,15}://|(?:rtsp|http)s?:/)(?:.*@)?([^\s/?#'\"]*)[^\s'\"]*", re.I | re.S
+)
 
 
 class StreamsegError(Exception):

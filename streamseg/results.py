@@ -8,6 +8,8 @@ import numpy as np
 
 from streamseg.arrays import Ids, LabelMap
 
+STALE_MS = 500
+
 
 class Stamp(msgspec.Struct, frozen=True):
     """Which frame this is. It travels unchanged from the source to every sink."""
@@ -67,6 +69,16 @@ class Result(msgspec.Struct, dict=True):
     def labels(self) -> LabelMap:
         """Each pixel's id: uint16, (rows, columns)."""
         return self.runs.decode()
+
+    @property
+    def age_ms(self) -> float:
+        """Since the frame left the decoder, as of now."""
+        return (time.monotonic() - self.monotonic_time) * 1000
+
+    @property
+    def stale(self) -> bool:
+        """Too old to act on. A frame from the future means that two clocks disagree."""
+        return abs(self.age_ms) > STALE_MS
 
     def record(self) -> dict[str, object]:
         """Everything but the labels, as it is written to JSON lines."""

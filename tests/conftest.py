@@ -2,7 +2,8 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import moving_scene, write_video
+from camera import HOW_TO_GET, RtspCamera, camera_video, find_server
+from helpers import moving_scene, require, write_video
 from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -26,3 +27,19 @@ def video(tmp_path_factory, frames):
 def long_video(tmp_path_factory, frames):
     path = tmp_path_factory.mktemp("video") / "long.mp4"
     return write_video(path, (frames + frames[::-1]) * 120)
+
+
+@pytest.fixture(scope="session")
+def camera_file(tmp_path_factory, frames):
+    return camera_video(tmp_path_factory.mktemp("video") / "camera.mp4", frames, (200, 120))
+
+
+@pytest.fixture
+def rtsp_server():
+    require(find_server(), HOW_TO_GET)
+
+
+@pytest.fixture
+def camera(rtsp_server, camera_file):
+    with RtspCamera(camera_file) as camera:
+        yield camera

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import time
@@ -11,6 +12,8 @@ import av
 import cv2
 import numpy as np
 import psutil
+import pytest
+from camera import free_port
 
 import streamseg
 
@@ -141,3 +144,36 @@ def alive(processes):
         return False
 
     return [process for process in processes if lives(process)]
+
+
+def require(program, how_to_get):
+    if not program:
+        (pytest.fail if os.environ.get("STREAMSEG_REQUIRE_ALL_TESTS") else pytest.skip)(how_to_get)
+    return program
+
+
+def first(items, condition, seconds=60):
+    """The first item that meets the condition."""
+    deadline = time.monotonic() + seconds
+    for item in items:
+        if condition(item):
+            return item
+        assert time.monotonic() < deadline, "waited in vain"
+    raise AssertionError("the stream ended")
+
+
+def fresh_result(messages):
+    """The first result of a frame that has yet to be decoded."""
+    now = time.monotonic()
+    return first(messages, lambda m: isinstance(m, streamseg.Result) and m.monotonic_time > now)
+
+
+@contextlib.contextmanager
+def publishing(*arguments, **options):
+    """A run, and its published results and statuses."""
+    port = free_port()
+    with (
+        running(*arguments, "--publish", port, **options) as run,
+        contextlib.closing(streamseg.subscribe(port, status=True, timeout=90)) as messages,
+    ):
+        yield run, messages

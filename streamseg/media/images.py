@@ -57,6 +57,8 @@ def read_labels(path: Path) -> np.ndarray:
         if len(image.getbands()) == 1:
             return np.asarray(image).astype(np.int32)
         red, green, blue, alpha = np.asarray(image.convert("RGBA"), np.int32).transpose(2, 0, 1)
+    if not (red | green | blue)[alpha > 0].any() and not alpha.all():
+        return (alpha > 127).astype(np.int32)  # painted in black on a clear layer
     grey = np.array_equal(red, green) and np.array_equal(red, blue)
     return np.where(alpha > 0, red if grey else red << 16 | green << 8 | blue, 0)
 

@@ -21,13 +21,14 @@ class Backdrop:
 
     def __init__(self, shape: tuple[int, int]) -> None:
         self.labels: LabelMap = np.zeros(shape, np.uint16)  # 0 where nothing is known
+        self.hidden: ByteMap = np.zeros(shape, np.uint8)  # 1 where something is clearly in front
         self.slots: set[int] = set()
         self._colours = np.zeros((*shape, 3), np.uint8)
         self._rested = np.zeros(shape, np.float32)
         self._fixed_for = 0.0
 
     def match(self, lab: Image) -> ByteMap | None:
-        """1 where the backdrop shows; None if there is no backdrop."""
+        """1 where the backdrop shows; None if there is no backdrop. Also sets `hidden`."""
         if not self.slots:
             return None
         known = self.labels[::8, ::8] > 0
@@ -36,7 +37,8 @@ class Backdrop:
             # Automatic exposure and white balance move every pixel at once.
             gain = float(np.median((now[:, 0] + 1) / (then[:, 0] + 1)))
             green, blue = np.median(now[:, 1:] - then[:, 1:], axis=0).astype(int).tolist()
-            shows = _match(cv2.blur(lab, (3, 3)), self._colours, self.labels, gain, green, blue)
+            calm = cv2.blur(lab, (3, 3))
+            shows, self.hidden = _match(calm, self._colours, self.labels, gain, green, blue)
             if cv2.countNonZero(shows) > _FEWEST_MATCHES * shows.size:
                 return cv2.morphologyEx(shows, cv2.MORPH_OPEN, _SPECK)
         self.labels[:], self.slots, self._fixed_for = 0, set(), 0.0
@@ -59,17 +61,19 @@ class Backdrop:
 @kernel
 def _match(
     lab: Image, colours: Image, labels: LabelMap, gain: float, green: int, blue: int
-) -> ByteMap:
-    shows = np.empty(labels.shape, np.uint8)
+) -> tuple[ByteMap, ByteMap]:
+    shows, hidden = np.empty(labels.shape, np.uint8), np.empty(labels.shape, np.uint8)
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
             expected = f32(gain) * f32(colours[y, x, 0])
             tolerance = f32(_LIGHT_TOLERANCE[0]) + f32(_LIGHT_TOLERANCE[1]) * expected
             tint = abs(i32(lab[y, x, 1]) - i32(colours[y, x, 1]) - green)
             tint += abs(i32(lab[y, x, 2]) - i32(colours[y, x, 2]) - blue)
-            as_light = abs(f32(lab[y, x, 0]) - expected) <= tolerance
-            shows[y, x] = as_light & (tint <= _CHROMA_TOLERANCE) & (labels[y, x] > 0)
-    return shows
+            lighter, known = f32(lab[y, x, 0]) - expected, labels[y, x] > 0
+            shows[y, x] = known & (abs(lighter) <= tolerance) & (tint <= _CHROMA_TOLERANCE)
+            beyond_shade = (lighter > 2 * tolerance) | (-lighter > 3 * tolerance)
+            hidden[y, x] = known & (beyond_shade | (tint > 2 * _CHROMA_TOLERANCE))
+    return shows, hidden
 
 
 @kernel

@@ -10,14 +10,14 @@ from streamseg.vision.description import SuperpixelGraph
 from streamseg.vision.pooling import pair_gaps, pool_rows
 
 # What each cue adds to the contrast across a border. Each cue runs from 0 to 1.
-EDGE_WEIGHT = 0.83
-AFFINITY_WEIGHT = 0.2
-COLOUR_WEIGHT = 0.37
-MOTION_WEIGHT = 0.54
-COLOUR_SCALE = 45.0
-MOTION_SCALE = 3.0
-CONTRAST_SCALE = 0.14  # a graph weight falls by e for each such step in contrast
-LINK_WEIGHT = 0.19
+EDGE_WEIGHT = 0.75
+AFFINITY_WEIGHT = 0.25
+COLOUR_WEIGHT = 0.52
+MOTION_WEIGHT = 0.37
+COLOUR_SCALE = 61.0
+MOTION_SCALE = 2.0
+CONTRAST_SCALE = 0.1  # a graph weight falls by e for each such step in contrast
+LINK_WEIGHT = 0.15
 _SMALLEST_LINK = 0.15  # of a superpixel's area
 _COLOUR_AXES = np.array([0.4, 1, 1], np.float32)
 

@@ -9,12 +9,12 @@ from streamseg.kernels import f32, inline, kernel
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import number_pairs, pool_rows
 
-HISTOGRAM_WEIGHT = 0.7
-TEXTURE_WEIGHT = 0.22
-SIZE_POWER = 0.094  # small pieces need more contrast to stand alone
-CONTACT_POWER = 0.046  # and pieces that barely touch need less
-SHARP_CONTRAST = 0.4  # below it, as in a sky's gradient, colours count for less
-LARGE_AREA = 0.086  # share of the frame past which size no longer matters
+HISTOGRAM_WEIGHT = 0.76
+TEXTURE_WEIGHT = 0.2
+SIZE_POWER = 0.086  # small pieces need more contrast to stand alone
+CONTACT_POWER = 0.058  # and pieces that barely touch need less
+SHARP_CONTRAST = 0.47  # below it, as in a sky's gradient, colours count for less
+LARGE_AREA = 0.12  # share of the frame past which size no longer matters
 
 # A piece's row: its colour histogram, then sums over its pixels. Joining pieces adds their rows.
 AREA, TEXTURE, ACTIVE, X, Y, SHIFT_X, SHIFT_Y, ROW_SIZE = range(COLOURS, COLOURS + 8)

@@ -12,17 +12,17 @@ from streamseg.kernels import i32, kernel, u32
 from streamseg.vision.description import PixelCues
 from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour
 
-RAREST_COLOUR = 0.0005  # caps what one pixel's colour can cost
-INERTIA = 0.68  # per pixel, at full trust in the flow
-COHESION = 10.0  # per pixel of border between fragments of one colour
-COHESION_SCALE = 7.9
-PIXEL_INERTIA = 0.51
-PIXEL_COHESION = 1.5
+RAREST_COLOUR = 0.00013  # caps what one pixel's colour can cost
+INERTIA = 0.55  # per pixel, at full trust in the flow
+COHESION = 8.0  # per pixel of border between fragments of one colour
+COHESION_SCALE = 6.7
+PIXEL_INERTIA = 0.79
+PIXEL_COHESION = 0.89
 PIXEL_SCALE = 30.0
-AREA_PRIOR = 0.1  # small regions have sharp histograms, and would otherwise spread
-SLIP_SCALE = 3.0  # pixels a frame
-EDGE_GAIN = 1.0
-LIGHT_WEIGHT = 0.4
+AREA_PRIOR = 0.087  # small regions have sharp histograms, and would otherwise spread
+SLIP_SCALE = 5.2  # pixels a frame
+EDGE_GAIN = 0.42
+LIGHT_WEIGHT = 0.18
 _SWEEPS = 3
 
 

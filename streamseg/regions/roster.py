@@ -10,9 +10,9 @@ from streamseg.regions.identity import IdPool
 from streamseg.regions.merging import AREA, SHIFT_X, SHIFT_Y, X, Y
 from streamseg.vision.palette import COLOURS
 
-MODEL_SECONDS = 1.4  # how long the colour model takes to follow a change
-RECOGNITION = 0.8  # the Bhattacharyya coefficient from which colours count as the same region's
-EXPANSE_AREA = 0.06  # of the frame
+MODEL_SECONDS = 2.3  # how long the colour model takes to follow a change
+RECOGNITION = 0.78  # the Bhattacharyya coefficient from which colours count as the same region's
+EXPANSE_AREA = 0.057  # of the frame
 EXPANSE_GAP = 0.14
 _SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks
 _REACH = 0.1  # of the frame's side: how far from where it is expected a region may turn up

@@ -17,12 +17,13 @@ from streamseg.vision.motion import warp
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import intersect, look_up, pool_bins, pool_rows
 
-THRESHOLD = 0.85  # the merging distance at the middle granularity
-SPLIT_MARGIN = 1.4  # hysteresis: a region splits above this multiple of the threshold,
-JOIN_MARGIN = 0.97  # and two regions join below this one
-JOIN_SECONDS = 0.57  # over which the distance between two regions is averaged
-STRAY_LIKENESS = 0.4  # a detached piece keeps its id while its colours are this much the region's
-BACKDROP_CONTRAST = 0.4
+THRESHOLD = 0.82  # the merging distance at the middle granularity
+SPLIT_MARGIN = 1.5  # hysteresis: a region splits above this multiple of the threshold,
+JOIN_MARGIN = 1.0  # and two regions join below this one
+JOIN_SECONDS = 0.31  # over which the distance between two regions is averaged
+STRAY_LIKENESS = 0.38  # a detached piece keeps its id while its colours are this much the region's
+# Added to a border's contrast when none, one or both of its sides hide the backdrop.
+_BACKDROP_CONTRAST = np.array([0, 0.3, -0.15], np.float32)
 _STIRRED = 0.3  # the share of active pixels from which a piece may change its id
 
 
@@ -42,6 +43,7 @@ class RegionTracker:
 
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
+        self._elapsed = 0.0  # since the last revision
 
     def update(
         self, cues: PixelCues, graph: SuperpixelGraph, cut: FrameCut, index: int
@@ -97,11 +99,11 @@ class RegionTracker:
 
         keys, contrasts = held_by * (cut.parts.max() + 1) + cut.parts, cut.contrasts
         if shows is not None:  # whatever hides the backdrop is something else
-            hiding = (self._backdrop.labels > 0) & (shows == 0)
+            hiding = self._backdrop.hidden > 0
             hides = np.bincount(cues.superpixels[hiding], minlength=count) > graph.area / 2
             keys = 2 * keys + hides
-            apart = hides[graph.pairs[:, 0]] != hides[graph.pairs[:, 1]]
-            contrasts = contrasts + np.float32(BACKDROP_CONTRAST) * apart
+            sides = hides[graph.pairs].sum(axis=1)
+            contrasts = np.maximum(0, contrasts + _BACKDROP_CONTRAST[sides])
         piece_of = merging.connected_pieces(graph.pairs, keys)
         rows = _piece_rows(piece_of, cues, colours, graph)
         owners = np.empty(len(rows), np.int32)

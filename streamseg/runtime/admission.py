@@ -77,16 +77,15 @@ class Admission:
     def account(self) -> Account:
         """Also the moment to look after a live source and to tell the sinks how it is."""
         source = self._source
+        state, seen, expected = source.progress()
         if not (self._draining or self._counts[_ADMITTED] == source.max_frames):
-            source.watch()
-            self._counts[_DECODED] = self._decoded_before + source.decoded
-        state = "ended" if self._finished else source.state
+            self._counts[_DECODED] = max(self._counts[_DECODED], self._decoded_before + seen)
+        state = "ended" if self._finished else state
         if source.live and not self._finished:
             for sink in self._sinks:
                 self._links.signal(Notice(sink, state))
         decoded, admitted, *done = self._counts[_DECODED:].tolist()
-        limits = [n for n in (source.expected_frames, source.max_frames) if n]
-        expected = min(limits, default=None)
+        expected = min((n for n in (expected, source.max_frames) if n), default=None)
         return Account(state, expected, decoded, admitted, min(done), self._under_way())
 
     def _admit(self, epoch: int) -> bool:

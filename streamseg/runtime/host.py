@@ -48,7 +48,9 @@ class Host:
         for vertex in graph.hosts.get(self._name, ()):
             live, alone = graph.sources[vertex.source].live, len(graph.sources) == 1
             node = vertex.node
-            node.context = Context(vertex.name, live, restarted, alone, self._wake, self._directory)
+            node.context = Context(
+                vertex.name, vertex.source, live, restarted, alone, self._wake, self._directory
+            )
             with self._blaming(vertex.name):
                 node.open()
                 self._opened.append(vertex.name)

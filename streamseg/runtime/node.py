@@ -24,6 +24,7 @@ class Context:
     """What a node may know of the run that it is in."""
 
     name: str
+    source: str  # the name of the source that its frames come from
     live: bool  # its source drops frames rather than wait
     restarted: bool  # an earlier process of this node died in this run
     only_source: bool  # the graph has one source
@@ -110,15 +111,16 @@ class Source(Node):
 
     live = False
     max_frames: int | None = None
-    expected_frames: int | None = None
     frame_bytes = 0  # of the latest frame; large frames get less credit
-    decoded = 0  # so far, admitted or not
-    state: SourceState = "streaming"
     process: Callable[[Stamp, Capture], Iterable[Message]]
 
     def grab(self) -> Capture | Gap:
         """The next frame; of a live source, the newest. Called only when there is credit."""
         raise NotImplementedError
 
-    def watch(self) -> None:
-        """Called a few times a second. Raise if a thread of the source's own has hung."""
+    def progress(self) -> tuple[SourceState, int, int | None]:
+        """The state, the frames decoded so far, admitted or not, and how many there will be.
+
+        Called a few times a second. Raise if a thread of the source's own has hung.
+        """
+        return "streaming", 0, None

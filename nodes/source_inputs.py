@@ -1,0 +1,203 @@
+"""The source's settings, and its two kinds of input: one that waits, and one that does not."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from streamseg.arrays import Image
+from streamseg.errors import StreamsegError
+from streamseg.live import cameras, feeds
+from streamseg.live.reader import LiveReader
+from streamseg.media import images
+from streamseg.media.frames import Decoded, to_bgr
+from streamseg.media.video_file import VideoFile
+from streamseg.runtime.node import Capture, Context, Gap, NodeSettings, SourceState
+
+
+class SourceSettings(NodeSettings, frozen=True):
+    uri: Annotated[
+        str | int, Meta(description="a video, image, folder, URL, device or camera number")
+    ] = ""
+    max_frames: Annotated[int, Meta(ge=1, description="stop after this many frames")] | None = None
+    fps: Annotated[
+        float, Meta(ge=0.001, le=1000, description="the rate of frames that carry no times")
+    ] = 30.0
+    work_pixels: Annotated[
+        int, Meta(ge=1024, le=1_000_000, description="the area to which frames are reduced")
+    ] = 57_600
+    rotate: Annotated[Literal[0, 90, 180, 270], Meta(description="degrees clockwise")] = 0
+    ignore: Annotated[str, Meta(description="an image, white where the view is ignored")] = ""
+    live: Annotated[bool, Meta(description="play a video file as if it were a camera")] = False
+    loop: Annotated[bool, Meta(description="the same, and start again at its end")] = False
+    speed: Annotated[float, Meta(ge=0.01, le=100, description="of a file played live")] = 1.0
+    transport: Annotated[Literal["tcp", "udp"], Meta(description="for RTSP")] = "tcp"
+    username_env: Annotated[str, Meta(description="the variable that holds the user name")] = (
+        "STREAMSEG_USERNAME"
+    )
+    password_env: Annotated[str, Meta(description="the variable that holds the password")] = (
+        "STREAMSEG_PASSWORD"
+    )
+    camera_size: Annotated[
+        str, Meta(pattern=r"^(\d+x\d+)?$", description="of a local camera, such as 1280x720")
+    ] = ""
+    camera_fps: Annotated[float, Meta(gt=0, le=1000, description="of a local camera")] | None = None
+    camera_format: Annotated[
+        str, Meta(pattern=r"^\w*$", description="of a local camera, such as mjpeg or yuyv422")
+    ] = ""
+    connect_seconds: Annotated[
+        float, Meta(ge=0, description="how long a run's only camera may take to appear")
+    ] = 10.0
+    stall_seconds: Annotated[
+        float, Meta(ge=0.2, le=600, description="without a frame, before reconnecting")
+    ] = 2.0
+    max_lag_seconds: Annotated[
+        float, Meta(ge=0, le=600, description="RTSP frames held up longer are dropped; 0 keeps all")
+    ] = 0.5
+
+
+class StoredInput:
+    """Files and arrays: read only when the graph has room, so no frame is dropped."""
+
+    def __init__(self, settings: SourceSettings) -> None:
+        self._uri, self._fps = str(settings.uri), settings.fps
+        self._path = Path(self._uri).expanduser()
+        self.arrays: Iterable[object] | None = None  # in place of the uri, in the caller's process
+        self._video: VideoFile | None = None
+        self._decoded = 0
+        self._expected: int | None = None
+
+    def files_read(self) -> Iterable[Path]:
+        # Labels are named for their image, so its folder is as much the input as it is.
+        if images.is_image(self._path):
+            return self._path, self._path.parent
+        if self._uri and os.path.isdir(self._path):  # noqa: PTH112, it never raises
+            return self._path, *images.list_images(self._path)
+        return [self._path] if self._uri else []
+
+    def check(self) -> Image | None:
+        """The first frame, unless looking at it would use it up."""
+        if self.arrays is not None:
+            return None
+        if not self._uri:
+            raise StreamsegError("the source has no uri; give one with --set source.uri=FILE")
+        try:
+            size = self._path.stat().st_size
+        except OSError as error:
+            raise StreamsegError(f"cannot read {self._uri}: {error.strerror}") from None
+        if self._path.is_file() and not size:
+            raise StreamsegError(f"{self._path} is empty")
+        try:
+            return next(self._read()).image if self._path.is_file() or self._path.is_dir() else None
+        finally:
+            self.close()
+
+    def open(self, context: Context) -> None:
+        self._frames = self._read()
+
+    def grab(self) -> Capture | Gap:
+        frame = next(self._frames, None)
+        if frame is None:
+            return Gap.END
+        self._decoded += 1
+        now = time.time(), time.monotonic()
+        return Capture(self._decoded - 1, frame.time, *now, frame.image, frame.name)
+
+    def progress(self) -> tuple[SourceState, int, int | None]:
+        return "streaming", self._decoded, self._expected
+
+    def close(self) -> None:
+        if self._video:
+            self._video.close()
+
+    def _read(self) -> Iterator[Decoded]:
+        path = self._path
+        if self.arrays is not None:
+            for index, array in enumerate(self.arrays):
+                yield Decoded(to_bgr(array, f"frame {index}"), index / self._fps)
+        elif path.is_dir() or images.is_image(path):
+            paths = images.list_images(path) if path.is_dir() else [path]
+            if not paths:
+                raise StreamsegError(f"{path} holds no images")
+            self._expected = len(paths)
+            yield from images.read_images(paths, self._fps)
+        else:
+            self._video = VideoFile(path, self._fps)
+            self._expected = self._video.expected_frames
+            yield from self._video
+
+
+class LiveInput:
+    """Cameras, and files played like one: always decoded, and only the newest frame is kept."""
+
+    def __init__(self, settings: SourceSettings) -> None:
+        self._settings, self._uri = settings, str(settings.uri)
+        self._file = None if cameras.is_camera(self._uri) else StoredInput(settings)
+        self._connection = 0
+
+    def files_read(self) -> Iterable[Path]:
+        return self._file.files_read() if self._file else ()
+
+    def check(self) -> Image | None:
+        if not self._file:
+            self._camera()
+            return None
+        first, path = self._file.check(), Path(self._uri).expanduser()
+        if not path.is_file() or images.is_image(path):
+            raise StreamsegError(f"{path} is not a video file, so it cannot be played as if live")
+        return first
+
+    def open(self, context: Context) -> None:
+        settings, stall = self._settings, self._settings.stall_seconds
+        # Giving up is for typing errors. Beside working cameras, or later on, it would be final.
+        first_try = settings.connect_seconds if context.only_source else float("inf")
+        patience = None if context.restarted else first_try
+        if self._file:
+            path = Path(self._uri).expanduser()
+            play = partial(feeds.file_feed, path, settings.fps, settings.speed, settings.loop)
+            self._reader = LiveReader(play, self._uri, stall, patience, context.wake)
+        else:
+            camera = self._camera()
+            feed = feeds.CameraFeed(camera, stall, settings.max_lag_seconds)
+            self._reader = LiveReader(feed, camera.label, stall, patience, context.wake)
+        self._start = context.durable_counters(1)  # so that media time runs on after a restart
+        self._offset: float | None = None
+
+    def grab(self) -> Capture | Gap:
+        reader = self._reader
+        ended, connection = reader.ended, reader.connection
+        if connection != self._connection:
+            self._connection = connection
+            return Gap.BREAK
+        frame = reader.take()
+        if frame is None:
+            return Gap.END if ended else Gap.NOT_YET
+        if frame.connection != connection:
+            return Gap.NOT_YET
+        if self._offset is None:
+            began = frame.monotonic_time - frame.media_time
+            self._offset = began - self._start[0] / 1e6 if self._start[0] else 0.0
+            self._start[0] = self._start[0] or round(began * 1e6)
+        media_time = float(round(frame.media_time + self._offset, 6))
+        return Capture(
+            frame.number, media_time, frame.wall_time, frame.monotonic_time, frame.show()
+        )
+
+    def progress(self) -> tuple[SourceState, int, int | None]:
+        self._reader.watch()
+        return self._reader.state, self._reader.decoded, None
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _camera(self) -> cameras.Camera:
+        settings = self._settings
+        if cameras.is_network(self._uri):
+            login = os.environ.get(settings.username_env), os.environ.get(settings.password_env)
+            return cameras.network_camera(self._uri, login, settings.transport)
+        wishes = settings.camera_size, settings.camera_fps, settings.camera_format
+        return cameras.local_camera(self._uri, *wishes)

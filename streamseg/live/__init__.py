@@ -1,0 +1,1 @@
+"""Cameras in, fresh results out."""

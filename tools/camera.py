@@ -1,0 +1,146 @@
+"""A test camera: mediamtx on loopback, fed ready-made H.264 packets at 30 frames a second."""
+
+import base64
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import typer
+from common import SIZES, encode, footage, to_and_fro
+
+HOW_TO_GET = (
+    "mediamtx is not on the PATH; get it with "
+    "`micromamba create -y -p .tools/mediamtx -c conda-forge mediamtx=1.17.1`"
+)
+FPS = 30
+
+
+def find_server() -> str | None:
+    local = Path(__file__).resolve().parent.parent / ".tools/mediamtx/bin"
+    return shutil.which("mediamtx", path=f"{local}{os.pathsep}{os.environ['PATH']}")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def camera_video(path: Path, frames: list, size: tuple[int, int]) -> Path:
+    """One seamless loop, encoded as cameras do: no B-frames, and a keyframe every second."""
+    looped = to_and_fro(frames, 2 * len(frames) - 2)
+    return encode(looped, path, size, tune="zerolatency", g=str(FPS), crf="26")
+
+
+class RtspCamera:
+    """Serves `video` at `url` while it is on. `login` is a user name and a password to demand."""
+
+    def __init__(self, video: Path, login: tuple[str, str] | None = None, port: int = 0) -> None:
+        self.video, self._login, self._port = video, login, port or free_port()
+        self.url = f"rtsp://127.0.0.1:{self._port}/cam"
+        self.sent: deque[float] = deque(maxlen=100_000)  # when each packet left, monotonic
+        self._server: subprocess.Popen | None = None
+
+    def __enter__(self) -> "RtspCamera":
+        self.power_on()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.power_off()
+
+    def power_on(self) -> None:
+        program = find_server()
+        if program is None:
+            raise RuntimeError(HOW_TO_GET)
+        self._folder = tempfile.TemporaryDirectory()
+        config = Path(self._folder.name, "mediamtx.yml")
+        config.write_text(json.dumps(self._config()))
+        self._server = subprocess.Popen([program, config], stdout=subprocess.DEVNULL)
+        self._off, self._streaming = threading.Event(), threading.Event()
+        self._sender = threading.Thread(target=self._keep_sending, daemon=True)
+        self._sender.start()
+        if not self._streaming.wait(20):
+            self.power_off()
+            raise RuntimeError("mediamtx did not start")
+
+    def power_off(self) -> None:
+        if self._server:
+            self._off.set()
+            self._server.kill()
+            self._server.wait()
+            self._sender.join()
+            self._folder.cleanup()
+            self._server = None
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        assert self._server
+        self._server.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._server.send_signal(signal.SIGCONT)
+
+    def _config(self) -> dict[str, object]:
+        reader = {"user": "any", "permissions": [{"action": "read"}]}
+        if self._login:  # hashed, since mediamtx allows few characters in a plain password
+            digest = base64.b64encode(hashlib.sha256(self._login[1].encode()).digest()).decode()
+            reader |= {"user": self._login[0], "pass": f"sha256:{digest}"}
+        # Everything else is off, which leaves one listener, on loopback.
+        others = ("api", "metrics", "pprof", "playback", "rtmp", "hls", "webrtc", "srt")
+        return dict.fromkeys(others, False) | {
+            "rtspTransports": ["tcp"],
+            "rtspEncryption": "no",
+            "rtspAddress": f"127.0.0.1:{self._port}",
+            "authInternalUsers": [{"user": "any", "permissions": [{"action": "publish"}]}, reader],
+            "paths": {"cam": {}},
+        }
+
+    def _keep_sending(self) -> None:
+        while not self._off.wait(0.05):
+            with contextlib.suppress(av.FFmpegError):
+                self._send()
+
+    def _send(self) -> None:
+        with (
+            av.open(str(self.video)) as source,
+            av.open(self.url, "w", format="rtsp", options={"rtsp_transport": "tcp"}) as output,
+        ):
+            stream = output.add_stream_from_template(source.streams.video[0])
+            packets = [(bytes(p), p.is_keyframe) for p in source.demux(video=0) if p.size]
+            began, count = time.monotonic(), 0
+            while not self._off.wait(began + count / FPS - time.monotonic()):
+                data, is_keyframe = packets[count % len(packets)]
+                packet = av.Packet(data)
+                packet.stream, packet.time_base = stream, Fraction(1, FPS)
+                packet.pts = packet.dts = count
+                packet.is_keyframe = is_keyframe
+                self.sent.append(time.monotonic())
+                output.mux(packet)
+                self._streaming.set()
+                count += 1
+
+
+def main(video: Path | None = None, size: str = "720p", port: int = 8554) -> None:
+    """Serve VIDEO (the demo's scene, if none is given) in a loop until Ctrl-C."""
+    with tempfile.TemporaryDirectory() as folder:
+        encoded = camera_video(Path(folder, "camera.mp4"), footage(video), SIZES[size])
+        with RtspCamera(encoded, port=port) as camera:
+            print(camera.url, flush=True)
+            threading.Event().wait()
+
+
+if __name__ == "__main__":
+    typer.run(main)
