@@ -2,6 +2,7 @@
 
 import time
 from functools import cached_property
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from streamseg.arrays import Ids, LabelMap
 
 STALE_MS = 500
+
+ObjectState = Literal["tracked", "occluded", "lost"]
 
 
 class Stamp(msgspec.Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Live sources, against a real RTSP server and a real HTTP server."""
 
+import base64
 import contextlib
 import os
 import threading
@@ -32,7 +33,7 @@ from streamseg import Status, StreamsegError
 from streamseg.errors import redact
 from streamseg.live import cameras
 
-PASSWORD = "s3cr@t/ #?:%é&'\"zq"
+PASSWORD = "s3cr@t/ #?%é&'\"zq"
 
 
 def has_state(*states):
@@ -162,6 +163,10 @@ def test_one_cameras_failure_leaves_the_other_alone(tmp_path, camera, camera_fil
 def test_http_mjpeg_reconnects(frames):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            if self.headers["Authorization"] != f"Basic {base64.b64encode(b'me:a:b@c').decode()}":
+                self.send_response(401)
+                self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+                return self.end_headers()
             self.send_response(200)
             self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
             self.end_headers()
@@ -174,7 +179,7 @@ def test_http_mjpeg_reconnects(frames):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        results = segment(f"http://127.0.0.1:{server.server_port}/video", max_frames=20)
+        results = segment(f"http://me:a:b@c@127.0.0.1:{server.server_port}/video", max_frames=20)
         server.shutdown()
     assert results[-1].epoch >= 1 and len(results[-1].regions) == 3
     assert np.median(np.diff([r.media_time for r in results])) > 0.08  # not FFmpeg's made-up 25 Hz

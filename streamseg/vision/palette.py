@@ -1,5 +1,7 @@
 """Colour models: smoothed joint histograms over a coarse Lab palette."""
 
+from functools import cache
+
 import numpy as np
 
 from streamseg.arrays import Ids, Image, LabelMap, Matrix
@@ -24,14 +26,16 @@ def quantise(lab: Image) -> LabelMap:
 
 def smooth(counts: Matrix) -> Matrix:
     """Spread histograms (n, COLOURS) to adjacent colours, so that a bin's edge is no cliff."""
-    light = _spread(_LIGHT_STEPS, LIGHT_SPREAD)
-    chroma = _spread(_CHROMA_STEPS, CHROMA_SPREAD)
+    light = spreading(_LIGHT_STEPS, LIGHT_SPREAD)
+    chroma = spreading(_CHROMA_STEPS, CHROMA_SPREAD)
     plane = (chroma[:, None, :, None] * chroma[None, :, None, :]).reshape(_CHROMA_STEPS**2, -1)
     spread = (counts.reshape(-1, len(plane)) @ plane).reshape(len(counts), _LIGHT_STEPS, -1)
     return (light.T @ spread).reshape(counts.shape)
 
 
-def _spread(steps: int, share: float) -> Matrix:
+@cache
+def spreading(steps: int, share: float) -> Matrix:
+    """The matrix that passes `share` of each bin to either neighbour, and keeps the total."""
     weights = np.eye(steps) + share * (np.eye(steps, k=1) + np.eye(steps, k=-1))
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 

@@ -18,7 +18,7 @@ def shrink(image: Image, shape: tuple[int, int]) -> Image:
     multiple of the target and halve from there.
     """
     factor = 1
-    while image.shape[0] >= 1.5 * factor * shape[0] or image.shape[1] >= 1.5 * factor * shape[1]:
+    while image.shape[0] * image.shape[1] >= 3 * factor**2 * shape[0] * shape[1]:
         factor *= 2
     if image.shape[:2] != (shape[0] * factor, shape[1] * factor):
         image = cv2.resize(image, (shape[1] * factor, shape[0] * factor))

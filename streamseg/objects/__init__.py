@@ -1,0 +1,1 @@
+"""Following objects pixel by pixel: arrays in, arrays out."""

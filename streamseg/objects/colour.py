@@ -1,0 +1,126 @@
+"""Colour cues: histograms of the object and of its surroundings."""
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
+from streamseg.kernels import f32, kernel, u32
+from streamseg.objects.view import SIDE, View
+from streamseg.vision import palette
+from streamseg.vision.pooling import pool_bins
+
+ADAPTIVE_SECONDS = 0.3
+ANCHOR_SECONDS = 5.0
+SURROUNDINGS_SECONDS = 0.5  # of the anchored model
+LOCAL_SECONDS = 0.15
+FLOOR = 0.0002  # added to each colour's share, so that an unseen colour says nothing
+LOCAL_FLOOR = 0.3  # pixels
+LOCAL_SPREAD = 0.4
+_STEPS = 16  # a channel
+_CELLS = 8  # a side of the canvas
+
+
+def learning_rate(seconds: float, time_constant: float) -> float:
+    return float(1 - np.exp(-seconds / time_constant))
+
+
+def log_odds(counts: np.ndarray, floor: float) -> np.ndarray:
+    """From the background's and the object's histograms, stacked."""
+    return np.log((counts[1] + np.float32(floor)) / (counts[0] + np.float32(floor)))
+
+
+class ColourModel:
+    """The paper's model: smoothed YUV histograms that are updated from frame to frame."""
+
+    def __init__(self, seconds: tuple[float, float] | None = None) -> None:
+        self._seconds = seconds or (ADAPTIVE_SECONDS, ADAPTIVE_SECONDS)  # background, object
+        self._shares: Matrix | None = None
+
+    def evidence(self, view: View, expected: ByteMap) -> Matrix:
+        assert self._shares is not None
+        return log_odds(self._shares, FLOOR).take(view.derived(_yuv_bins))
+
+    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
+        counts = pool_bins(mask.astype(np.uint16), 2, view.derived(_yuv_bins), _STEPS**3)
+        shares = _smooth(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+        if self._shares is None:
+            self._shares = shares
+        rates = np.array([[learning_rate(seconds, each)] for each in self._seconds], np.float32)
+        self._shares += rates * (shares - self._shares)
+
+
+class AnchoredColourModel(ColourModel):
+    """The object's colours stay close to those of its first frame, so a leak is not learnt."""
+
+    def __init__(self) -> None:
+        super().__init__((SURROUNDINGS_SECONDS, ANCHOR_SECONDS))
+
+
+class LocalColourModel:
+    """A histogram per patch of the canvas: brown may be object here and background there."""
+
+    def __init__(self) -> None:
+        self._counts: np.ndarray | None = None
+
+    def evidence(self, view: View, expected: ByteMap) -> Matrix:
+        assert self._counts is not None
+        return _slice_grid(log_odds(self._counts, LOCAL_FLOOR), view.colours)
+
+    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
+        cells = _CELL_OF + mask * np.uint16(_CELLS**2)
+        counts = palette.smooth(pool_bins(cells, 2 * _CELLS**2, view.colours, palette.COLOURS))
+        spread = palette.spreading(_CELLS, LOCAL_SPREAD)
+        grid = spread @ counts.reshape(2, _CELLS, _CELLS, -1)
+        grid = (spread @ grid.reshape(2, _CELLS, -1)).reshape(grid.shape)
+        if self._counts is None:
+            self._counts = grid
+        self._counts += np.float32(learning_rate(seconds, LOCAL_SECONDS)) * (grid - self._counts)
+
+
+_CELL = np.arange(SIDE) * _CELLS // SIDE
+_CELL_OF = (_CELL[:, None] * _CELLS + _CELL).astype(np.uint16)
+
+
+def _yuv_bins(view: View) -> LabelMap:
+    return _quantise(cv2.cvtColor(view.image, cv2.COLOR_BGR2YUV))
+
+
+def _smooth(shares: Matrix) -> Matrix:
+    light, chroma = palette.spreading(_STEPS, 0.4), palette.spreading(_STEPS, 0.2)
+    cube = chroma.T @ (shares.reshape(-1, _STEPS) @ chroma).reshape(-1, _STEPS, _STEPS)
+    return (light.T @ cube.reshape(2, _STEPS, -1)).reshape(shares.shape)
+
+
+# Steps in U and V are finest near grey.
+_CHROMA_STEP = np.digitize(
+    np.arange(256) - 127.5, [-60, -42, -29, -20, -13, -8, -4, 0, 4, 8, 13, 20, 29, 42, 60]
+).astype(np.uint16)
+
+
+@kernel
+def _quantise(yuv: Image) -> LabelMap:
+    bins = np.empty(yuv.shape[:2], np.uint16)
+    for y in range(yuv.shape[0]):
+        for x in range(yuv.shape[1]):
+            plane = _CHROMA_STEP[yuv[y, x, 1]] * _STEPS + _CHROMA_STEP[yuv[y, x, 2]]
+            bins[y, x] = (yuv[y, x, 0] >> 4) * _STEPS**2 + plane
+    return bins
+
+
+@kernel
+def _slice_grid(odds: Field, colours: LabelMap) -> Matrix:
+    """Each pixel's value for its colour, interpolated among the four nearest cells."""
+    side, cells = colours.shape[0], odds.shape[0]
+    first, share = np.empty(side, np.uint32), np.empty(side, np.float32)
+    for i in range(side):
+        position = min(max((i + 0.5) * cells / side - 0.5, 0.0), cells - 1.001)
+        first[i], share[i] = int(position), position - int(position)
+    values = np.empty(colours.shape, np.float32)
+    for y in range(side):
+        v, w, down = first[y], u32(first[y] + 1), share[y]
+        for x in range(side):
+            u, t, right, colour = first[x], u32(first[x] + 1), share[x], colours[y, x]
+            upper = odds[v, u, colour] * (f32(1) - right) + odds[v, t, colour] * right
+            lower = odds[w, u, colour] * (f32(1) - right) + odds[w, t, colour] * right
+            values[y, x] = upper + down * (lower - upper)
+    return values

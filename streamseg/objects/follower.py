@@ -1,0 +1,85 @@
+"""Follows one visible object from frame to frame."""
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Matrix
+from streamseg.objects.cut import graph_cut
+from streamseg.objects.method import Method
+from streamseg.objects.movement import FlowFinder, carry_shape
+from streamseg.objects.scene import Scene
+from streamseg.objects.view import View, window_around
+from streamseg.objects.weights import combine
+
+BIAS = 0.0
+MOMENTUM = 0.7
+TAKEN_ODDS = 2.0  # against a pixel that another object held a frame ago
+JUMP_SECONDS = 0.1  # how much of a lesson a find is
+ISLAND_ODDS = 0.8  # the mean from which a detached part counts, as beyond a pole
+_LONGEST_STEP = 0.5  # seconds over which a velocity is trusted
+
+
+class Follower:
+    """`view` and `mask` are those of the last frame that was accepted."""
+
+    def __init__(self, method: Method, view: View, mask: ByteMap) -> None:
+        self._method, self._flow = method, FlowFinder()
+        names = [name for name, weight in method.weights.items() if weight > 0]
+        self._cues = {name: method.cues[name]() for name in names}
+        self._priors = np.array([method.weights[name] for name in names], np.float32)
+        self.evidence: dict[str, Matrix] = {}
+        self.velocity = np.zeros(2)
+        self.view, self.mask = view, mask
+        self._learn(0.0)
+
+    def propose(self, scene: Scene, taken: ByteMap | None) -> tuple[View, ByteMap, Matrix]:
+        """The object's mask in the next frame, and the log-odds that it was cut from."""
+        method, seconds = self._method, min(scene.time - self.view.scene.time, _LONGEST_STEP)
+        centre, size = self.view.box_of(self.mask)
+        centre = centre + self.velocity * seconds
+        view = View(scene, window_around(centre, size, scene.picture.shape, self.view.window))
+        if method.shape or "motion" in self._cues:
+            view.flow = self._flow(view.grey, self.view.grey)
+        if method.shape:
+            expected, shape = carry_shape(view, self.view, self.mask)
+        else:
+            expected = view.sample(self.mask, self.view.window)
+        self.evidence = {name: cue.evidence(view, expected) for name, cue in self._cues.items()}
+        odds = combine(np.stack(list(self.evidence.values())), expected, self._priors, method.local)
+        if method.shape:
+            self.evidence["shape"] = shape
+            odds += np.float32(method.shape) * shape + np.float32(BIAS)
+        if taken is not None:
+            odds -= np.float32(TAKEN_ODDS) * view.sample(taken)
+        mask = graph_cut(odds, view.image, method.smoothness, method.flat_cost)
+        return view, _without_strays(mask, expected, odds) if method.shape else mask, odds
+
+    def accept(self, view: View, mask: ByteMap, pace: float = 1.0) -> None:
+        """Move on to a proposal. A `pace` below 1 learns less from it."""
+        seconds = view.scene.time - self.view.scene.time
+        if seconds > 0:
+            moved = (view.centroid_of(mask) - self.view.centroid_of(self.mask)) / seconds
+            self.velocity = self.velocity + MOMENTUM * (moved - self.velocity)
+        self.view, self.mask = view, mask
+        self._learn(seconds * pace)
+
+    def jump(self, view: View, mask: ByteMap) -> None:
+        """Go on from where the object was found again."""
+        self.view, self.mask, self.velocity = view, mask, np.zeros(2)
+        self._learn(JUMP_SECONDS)
+
+    def _learn(self, seconds: float) -> None:
+        for cue in self._cues.values():
+            cue.learn(self.view, self.mask, seconds)
+
+
+def _without_strays(mask: ByteMap, expected: ByteMap, odds: Matrix) -> ByteMap:
+    """Keep the connected parts that were expected, or that the evidence insists on."""
+    count, parts = cv2.connectedComponents(mask)
+    if count <= 2 and (mask & expected).any():
+        return mask
+    inside = np.flatnonzero(mask)
+    members = parts.ravel()[inside]
+    foreseen = np.bincount(members, expected.ravel()[inside], count) > 0
+    insisted = np.bincount(members, odds.ravel()[inside] - ISLAND_ODDS, count) > 10
+    return (foreseen | insisted).view(np.uint8).take(parts)

@@ -1,0 +1,124 @@
+"""Cues from optical flow: the shape that it carries over, and motion against the background."""
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Field, Floats, Image, LabelMap, Matrix
+from streamseg.kernels import f32, i32, kernel, u32
+from streamseg.objects.colour import log_odds
+from streamseg.objects.view import SIDE, View, signed_distance
+from streamseg.vision.pooling import pool_bins
+
+FLOW_SCALE = 1
+FLOW_STRIDE = 3
+FLOW_PATCH = 8
+FLOW_REFINEMENTS = 0
+INSIDE = 1.5  # the log-odds deep inside the carried shape,
+OUTSIDE = 1.5  # just outside it,
+FAR = 0.1  # and more for each pixel further out
+SOFTNESS = 3.0  # pixels
+MISMATCH = 30.0  # the BGR difference at which trust in the carried shape halves
+MOTION_FLOOR = 0.003
+MOTION_STEP = 0.5  # pixels a frame
+MOTION_GAP = 2.0
+_BINS = 17  # an axis
+
+
+class FlowFinder:
+    def __init__(self) -> None:
+        self._dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._dis.setFinestScale(FLOW_SCALE)
+        self._dis.setPatchSize(FLOW_PATCH)
+        self._dis.setPatchStride(FLOW_STRIDE)
+        self._dis.setVariationalRefinementIterations(FLOW_REFINEMENTS)
+
+    def __call__(self, grey: ByteMap, previous: ByteMap) -> Field:
+        return self._dis.calc(grey, previous, None)
+
+
+def carry_shape(view: View, previous: View, mask: ByteMap) -> tuple[ByteMap, Matrix]:
+    """The previous mask moved by the flow, and its log-odds, weak where the flow fits badly."""
+    origin = _GRID + view.flow
+    moved = cv2.remap(mask * np.uint8(255), origin, None, cv2.INTER_LINEAR)
+    expected = (moved > 127).view(np.uint8)
+    before = cv2.remap(previous.image, origin, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    mismatch = cv2.blur(cv2.absdiff(view.image, before), (3, 3))
+    tuning = np.array([INSIDE, OUTSIDE, FAR, SOFTNESS, MISMATCH], np.float32)
+    return expected, _shape_odds(signed_distance(expected), mismatch, tuning)
+
+
+class MotionCue:
+    """Histograms of what is left of the flow once the background's own motion is taken out."""
+
+    def evidence(self, view: View, expected: ByteMap) -> Matrix:
+        if view.flow is None:
+            return np.zeros(expected.shape, np.float32)
+        near = cv2.dilate(expected, np.ones((5, 5), np.uint8))
+        bins = _motion_bins(own_motion(view.flow, near == 0), MOTION_STEP)
+        # Flow is blurred across the outline, so the pixels just outside teach nothing.
+        counts = pool_bins((2 * near - expected).astype(np.uint16), 3, bins, _BINS**2)[:2]
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        smooth = [cv2.GaussianBlur(each.reshape(_BINS, _BINS), (3, 3), 0) for each in shares]
+        return log_odds(np.array(smooth), MOTION_FLOOR).take(bins)
+
+    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
+        pass
+
+
+def own_motion(flow: Field, background: np.ndarray) -> Field:
+    """The flow, less the affine motion that best explains most of the `background` pixels."""
+    rows, columns = background.shape
+    y, x = np.nonzero(background[2::5, 2::5])
+    if len(y) < 12:
+        return flow
+    seen = flow[2::5, 2::5][y, x]
+    places = np.column_stack(((5 * x + 2) / columns, (5 * y + 2) / rows, np.ones(len(y))))
+    misses = seen - np.median(seen, axis=0)
+    for _ in range(3):
+        squared = (misses**2).sum(axis=1)
+        weighted = places.T / (squared + np.median(squared) + 0.01) ** 2
+        weighted /= weighted[2].sum()
+        model = np.linalg.solve(weighted @ places + 1e-6 * np.eye(3), weighted @ seen)
+        misses = seen - places @ model
+    return _subtract_affine(flow, (model / [[columns], [rows], [1]]).astype(np.float32))
+
+
+_GRID = np.dstack(np.indices((SIDE, SIDE), np.float32)[::-1])
+
+
+@kernel
+def _subtract_affine(flow: Field, model: Matrix) -> Field:
+    left = np.empty_like(flow)
+    for y in range(flow.shape[0]):
+        for x in range(flow.shape[1]):
+            for axis in range(2):
+                fitted = model[0, axis] * f32(x) + model[1, axis] * f32(y) + model[2, axis]
+                left[y, x, axis] = flow[y, x, axis] - fitted
+    return left
+
+
+@kernel
+def _motion_bins(motion: Field, step: float) -> LabelMap:
+    """Steps grow with the root of the speed."""
+    flat, middle = motion.ravel(), f32(_BINS // 2)
+    steps = np.empty(len(flat), np.int32)
+    for i in range(len(flat)):
+        size = min(f32(2) * np.sqrt(abs(flat[i]) / f32(step) + f32(1)) - f32(2), middle)
+        steps[i] = i32(middle + f32(0.5) + (size if flat[i] > 0 else -size))
+    bins = np.empty(len(flat) // 2, np.uint16)
+    for i in range(len(bins)):
+        bins[i] = u32(steps[2 * i] * _BINS + steps[2 * i + 1])
+    return bins.reshape(motion.shape[:2])
+
+
+@kernel
+def _shape_odds(distance: Matrix, mismatch: Image, tuning: Floats) -> Matrix:
+    inside, outside, far, softness, scale = tuning[0], tuning[1], tuning[2], tuning[3], tuning[4]
+    odds = np.empty_like(distance)
+    for y in range(distance.shape[0]):
+        for x in range(distance.shape[1]):
+            depth = distance[y, x]
+            error = f32(i32(mismatch[y, x, 0]) + mismatch[y, x, 1] + mismatch[y, x, 2]) / scale
+            near = depth / (abs(depth) + softness) / (f32(1) + error * error)
+            odds[y, x] = inside * near if depth > 0 else outside * near + far * depth
+    return odds

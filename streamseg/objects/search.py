@@ -1,0 +1,118 @@
+"""Knows what an object looks like, and finds it again in the whole frame."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Floats, Matrix
+from streamseg.objects.colour import learning_rate, log_odds
+from streamseg.objects.cut import graph_cut
+from streamseg.objects.scene import Scene
+from streamseg.objects.view import View, window_around
+from streamseg.vision import palette
+from streamseg.vision.pooling import pool_bins
+
+LOOK_SECONDS = 2.0
+SIZE_SECONDS = 0.7
+RECOGNITION = 0.8  # the Bhattacharyya coefficient from which a find is the object
+SMALLEST_FIND = 0.3  # of the usual area; the largest is its inverse
+_FLOOR = 0.0005
+_RIVALRY = 0.6  # a look-alike is one that responds this strongly, beside the object
+
+
+def colour_shares(view: View, mask: ByteMap) -> Matrix:
+    """The palette histograms (2, COLOURS) outside and inside the mask."""
+    counts = pool_bins(mask.astype(np.uint16), 2, view.colours, palette.COLOURS)
+    return palette.smooth(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+
+
+@dataclass
+class Look:
+    """What identifies an object. Sizes are shares of the frame, so they outlast a new size."""
+
+    colours: Floats
+    size: np.ndarray  # width, height
+    area: float
+
+    @classmethod
+    def of(cls, view: View, mask: ByteMap) -> "Look":
+        size = view.box_of(mask)[1] / view.scene.size
+        return cls(colour_shares(view, mask)[1], size, view.area_of(mask) / view.scene.area)
+
+    def likeness(self, other: "Look") -> float:
+        return min(1.0, float(np.sqrt(self.colours * other.colours).sum()))
+
+    def follow(self, seen: "Look", seconds: float, pace: float) -> None:
+        rate = np.float32(learning_rate(seconds * pace, LOOK_SECONDS))
+        self.colours = self.colours + rate * (seen.colours - self.colours)
+        growth = learning_rate(seconds, SIZE_SECONDS)
+        self.size = self.size + growth * (seen.size - self.size)
+        self.area += growth * (seen.area - self.area)
+
+
+class Search:
+    """A search for one object, begun at the last frame in which it was well seen."""
+
+    def __init__(self, look: Look, last: tuple[View, ByteMap] | None, velocity: np.ndarray) -> None:
+        self._look, self._velocity = look, velocity
+        self._decoys: Matrix | None = None
+        self._has_rival = False
+        if last:
+            view, mask = last
+            self._place, self._time = view.centroid_of(mask), view.scene.time
+            own = view.on_reduced(mask)
+            self._decoys = self._response(view.scene, own)
+            self._has_rival = self._decoys.max() > _RIVALRY * self._response(view.scene, None).max()
+
+    def find(self, scene: Scene, taken: ByteMap | None) -> tuple[View, ByteMap] | None:
+        response = self._response(scene, taken)
+        scale = scene.size / response.shape[::-1]
+        if self._decoys is not None and self._decoys.shape == response.shape:
+            response = (response - self._decoys / 2) * self._within_reach(scene, scale)
+        _, peak, _, place = cv2.minMaxLoc(response)
+        if peak < 0.1:
+            return None
+        size = self._look.size * scene.size
+        view = View(
+            scene, window_around((np.array(place) + 0.5) * scale, size, scene.picture.shape)
+        )
+        rim = np.zeros_like(view.grey)
+        rim[12:-12, 12:-12] = 1
+        around = (colour_shares(view, rim)[0] + scene.colour_shares) / 2
+        odds = log_odds(np.stack((around, self._look.colours)), _FLOOR).take(view.colours)
+        if taken is not None:
+            odds[view.sample(taken) > 0] = -4
+        mask = largest_part(graph_cut(odds, view.image, smoothness=3.0, floor=0.1))
+        if not mask.any():
+            return None
+        found = Look.of(view, mask)
+        fits = SMALLEST_FIND < found.area / self._look.area < 1 / SMALLEST_FIND
+        return (view, mask) if fits and found.likeness(self._look) > RECOGNITION else None
+
+    def _response(self, scene: Scene, hidden: ByteMap | None) -> Matrix:
+        """At each reduced pixel, how full of the object's colours a box of its size is."""
+        colours = self._look.colours
+        typical = (colours / (colours + 2 * scene.colour_shares + _FLOOR)).take(scene.colours)
+        if hidden is not None:
+            typical[hidden > 0] = 0
+        box = np.maximum(1, 0.7 * self._look.size * typical.shape[::-1]).astype(int)
+        return cv2.blur(typical, tuple(box.tolist()), borderType=cv2.BORDER_CONSTANT)
+
+    def _within_reach(self, scene: Scene, scale: np.ndarray) -> ByteMap:
+        """Near the way that it was going. With a look-alike about, that stays a narrow lane."""
+        seconds = scene.time - self._time
+        reach = (self._look.size * scene.size).max()
+        if not self._has_rival:
+            reach += (0.05 + 0.6 * seconds) * scene.size.max()
+        ends = (self._place, self._place + self._velocity * min(seconds, 3.0))
+        first, last = (tuple((end / scale).clip(-1e4, 1e4).astype(int).tolist()) for end in ends)
+        lane = np.zeros(scene.colours.shape, np.uint8)
+        return cv2.line(lane, first, last, 1, int(np.clip(2 * reach / scale[0], 1, 10_000)))
+
+
+def largest_part(mask: ByteMap) -> ByteMap:
+    count, parts, stats, _ = cv2.connectedComponentsWithStats(mask)
+    return (
+        mask if count <= 2 else (parts == 1 + stats[1:, cv2.CC_STAT_AREA].argmax()).view(np.uint8)
+    )

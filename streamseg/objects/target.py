@@ -1,0 +1,108 @@
+"""One object over time: followed while it shows, let go when it vanishes, and sought again."""
+
+import copy
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Matrix
+from streamseg.objects.follower import Follower
+from streamseg.objects.method import Method
+from streamseg.objects.scene import Scene
+from streamseg.objects.search import Look, Search
+from streamseg.objects.view import View
+from streamseg.results import ObjectState
+
+SMALLEST = 0.05  # of the usual area; less is a remnant, not the object
+LEAST_LIKENESS = 0.5
+DWINDLED = 0.4  # below this share of the usual area, look for the rest of it elsewhere
+HEALTHY = 0.75
+OCCLUDED_SECONDS = 3.0  # hidden for longer counts as lost
+
+
+class Target:
+    """While `state` is "tracked", `follower` holds the mask and `odds` the evidence for it."""
+
+    def __init__(self, method: Method, look: Look, born: int) -> None:
+        self._method, self.look, self.born = method, look, born
+        self.state: ObjectState = "lost"
+        self.confidence = 0.0
+        self.follower: Follower | None = None
+        # A start from a box or a point is made again once a second frame shows what moves.
+        self.reconsider: Callable[[Scene], tuple[View, ByteMap]] | None = None
+        self._search: Search | None = Search(look, None, np.zeros(2))
+        self._last_good: tuple[Look, tuple[View, ByteMap], np.ndarray] | None = None
+
+    def place(self, view: View, mask: ByteMap) -> None:
+        """Follow it from here."""
+        self.follower = Follower(self._method, view, mask)
+        self.odds: Matrix = mask.astype(np.float32)
+        self._seen(view, mask, Look.of(view, mask))
+
+    def interrupt(self) -> None:
+        """The next frame will not continue the last, so only the look still holds."""
+        self.state, self.confidence, self.follower = "lost", 0.0, None
+        self.reconsider = None
+        self._search, self._last_good = Search(self.look, None, np.zeros(2)), None
+
+    def update(self, scene: Scene, taken: ByteMap | None) -> None:
+        """`taken` marks, at the reduced size, where the other objects were a frame ago."""
+        if self.reconsider:
+            start, self.reconsider = self.reconsider(scene), None
+            self.look, self._last_good = Look.of(*start), None
+            self.place(*start)
+        share = self._follow(scene, taken) if self.state == "tracked" else 0.0
+        if share >= DWINDLED or (not self._method.recover and self.follower):
+            return
+        if self._search is None and self._last_good:
+            self._search = Search(copy.copy(self._last_good[0]), *self._last_good[1:])
+        found = self._search.find(scene, taken) if self._search else None
+        if found and found[0].area_of(found[1]) > 1.5 * share * self.look.area * scene.area:
+            self._resume(*found)
+        elif self.state == "occluded" and scene.time - self._seen_at > OCCLUDED_SECONDS:
+            self.state = "lost"
+
+    def _follow(self, scene: Scene, taken: ByteMap | None) -> float:
+        """Returns how much of its usual area shows."""
+        assert self.follower
+        view, mask, self.odds = self.follower.propose(scene, taken)
+        seen = Look.of(view, mask) if mask.any() else None
+        share = seen.area / self.look.area if seen else 0.0
+        if seen and self._method.recover:
+            seen = seen if share > SMALLEST and seen.likeness(self.look) > LEAST_LIKENESS else None
+        if seen is None:
+            left = _touches_frame_edge(self.follower.view, self.follower.mask)
+            self.state = "lost" if left or not self._method.recover else "occluded"
+            self.confidence = 0.0
+            self.look = copy.copy(self._last_good[0]) if self._last_good else self.look
+            return 0.0
+        pace = min(1.0, share) ** 2  # the last sliver of a hidden object says little about it
+        self.follower.accept(view, mask, pace)
+        self.look.follow(seen, scene.time - self._seen_at, pace)
+        self._seen(view, mask, seen)
+        return share
+
+    def _resume(self, view: View, mask: ByteMap) -> None:
+        if self.follower is None:
+            self.place(view, mask)
+            return
+        self.follower.jump(view, mask)
+        self.odds = mask.astype(np.float32)
+        self._seen(view, mask, Look.of(view, mask))
+        self._search = None
+
+    def _seen(self, view: View, mask: ByteMap, seen: Look) -> None:
+        assert self.follower
+        share = seen.area / self.look.area
+        self.state, self._seen_at = "tracked", view.scene.time
+        self.confidence = seen.likeness(self.look) * min(share, 1 / share) ** 0.5
+        if share >= HEALTHY or self._last_good is None:
+            self._last_good = copy.copy(self.look), (view, mask), self.follower.velocity
+            self._search = None
+
+
+def _touches_frame_edge(view: View, mask: ByteMap) -> bool:
+    centre, size = view.box_of(mask)
+    margin = 0.02 * view.scene.size
+    return bool((np.minimum(centre, view.scene.size - centre) - size / 2 < margin).any())
