@@ -15,6 +15,7 @@ from streamseg.runtime.messages import ClipMessage, Message
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision.description import SuperpixelGraph
 
+_LIVE_WAIT_MS = 45.0
 MOST_DENSE_SUPERPIXELS = 4000  # a clip; an n x n matrix of them takes 64 MB
 
 
@@ -31,9 +32,12 @@ class Clip(ClipMessage, frozen=True):
 class ClipSettings(NodeSettings, frozen=True):
     length: Annotated[int, Meta(ge=1, le=16, description="frames a clip")] = 4
     overlap: Annotated[int, Meta(ge=0, description="frames shared with the previous clip")] = 1
-    max_wait_ms: Annotated[
-        float, Meta(ge=0, description="the longest that a live frame waits for its clip to fill")
-    ] = 45.0
+    max_wait_ms: (
+        Annotated[
+            float, Meta(ge=0, description="for a clip to fill; unset is 45 if live, else no limit")
+        ]
+        | None
+    ) = None
 
     def __post_init__(self) -> None:
         if self.overlap >= self.length:
@@ -69,10 +73,14 @@ class ClipBuffer(Node):
             yield from self.flush()
 
     def _is_urgent(self, latest: Features) -> bool:
-        """Whether waiting for one more live frame would keep the oldest waiting too long."""
+        """Whether waiting for one more frame would keep the oldest waiting too long."""
+        limit = self.settings.max_wait_ms
+        if limit is None:
+            if not self.context.live:
+                return False
+            limit = _LIVE_WAIT_MS
         waited = latest.stamp.media_time - self._frames[-self._new].stamp.media_time
-        too_long = 1000 * (waited + latest.seconds) > self.settings.max_wait_ms
-        return self.context.live and (too_long or latest.scene_start)
+        return latest.scene_start or 1000 * (waited + latest.seconds) > limit
 
     def flush(self) -> Iterator[Message]:
         if not self._new:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
+import msgspec
 import numpy as np
 from msgspec import Meta
 
@@ -18,6 +19,10 @@ from streamseg.runtime.node import Node, NodeSettings
 
 class Parts(Message, frozen=True):
     cut: FrameCut
+
+
+class Granularity(msgspec.Struct, forbid_unknown_fields=True):
+    value: Annotated[float, Meta(ge=0, le=1)]
 
 
 class NcutSettings(NodeSettings, frozen=True):
@@ -40,13 +45,21 @@ class NcutLabeler(Node):
     inputs = (Clip, Affinity)
     outputs = (Parts,)
     stateless = True
+    commands = {"granularity": Granularity}
 
     def check(self, facts: dict[str, int]) -> None:
         if self.settings.graph == "all":
             check_dense(facts, 'graph = "all"')
 
+    def open(self) -> None:
+        self._chosen = self.context.durable_counters(2).view(np.float64)  # whether, and to what
+
+    def command(self, command: Granularity) -> dict[str, object]:
+        self._chosen[:] = 1, command.value
+        return {}
+
     def process(self, clip: Clip, affinity: Affinity) -> Iterator[Parts]:
-        granularity = self.settings.granularity
+        granularity = float(self._chosen[1]) if self._chosen[0] else self.settings.granularity
         count = max(2, round(self.settings.parts * 9 ** (granularity - 0.5)))
         if self.settings.graph == "all":
             labels = spectral_ncut(dense_affinity(affinity.basis, affinity.coefficients), count)

@@ -1,102 +1,125 @@
 """The sink: hands results to subscribers, to files, or to the calling program."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Protocol
 
 from msgspec import Meta
 
+from streamseg import extras
+from streamseg.errors import StreamsegError
+from streamseg.exports.jsonl import STANDARD_OUTPUT, JsonlWriter
+from streamseg.exports.label_images import LabelWriter, davis_png, sixteen_bit_png
+from streamseg.exports.label_video import LabelVideoWriter
 from streamseg.live.endpoints import zmq_endpoint
 from streamseg.live.publisher import Publisher
-from streamseg.media.jsonl_writer import STANDARD_OUTPUT, JsonlWriter
-from streamseg.media.label_writer import LabelWriter
-from streamseg.media.outputs import check_file
+from streamseg.media.outputs import check_file, next_part
 from streamseg.media.overlay import overlay
-from streamseg.media.video_writer import VideoWriter, next_part
+from streamseg.media.video_writer import FORMATS, VideoWriter
 from streamseg.results import Result
 from streamseg.runtime.messages import Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings, SourceState
+
+_FOLDERS = {"labels": sixteen_bit_png, "davis": davis_png}
+_FILES = {"jsonl": (), "video": tuple(FORMATS), "label_video": (".mkv",), "bag": (".mcap",)}
 
 
 class SinkSettings(NodeSettings, frozen=True):
     labels: Annotated[str, Meta(description="a folder for one 16-bit PNG a frame")] = ""
     video: Annotated[str, Meta(description="a file for the overlay")] = ""
     jsonl: Annotated[str, Meta(description="a file for JSON lines; - is standard output")] = ""
+    rle: Annotated[bool, Meta(description="add COCO RLE to the JSON lines")] = False
+    polygons: Annotated[bool, Meta(description="add polygons to the JSON lines")] = False
+    davis: Annotated[str, Meta(description="a folder for one DAVIS palette PNG a frame")] = ""
+    label_video: Annotated[str, Meta(description="an .mkv file for the labels as FFV1")] = ""
+    bag: Annotated[str, Meta(description="an .mcap file for ROS 2")] = ""
     publish: Annotated[str | int, Meta(description="PORT, HOST:PORT or ipc://PATH")] = ""
     overwrite: Annotated[bool, Meta(description="replace existing output")] = False
 
 
+class Writer(Protocol):
+    def write(self, result: Result) -> None: ...
+    def close(self) -> None: ...
+
+
 class Sink(Node):
-    """Publishes results, and writes labels, JSON lines and the overlay."""
+    """Publishes results and writes them to files. For the overlay it also takes Picture."""
 
     Settings = SinkSettings
     settings: SinkSettings
+    inputs: tuple[type, ...] = (Segmentation,)
     deliver: Callable[[Result], None] | None = None  # in the caller's process
 
     def __init__(self, settings: SinkSettings) -> None:
         super().__init__(settings)
-        self._labels, self._video, self._jsonl = (
-            Path(path).expanduser() if path else None
-            for path in (settings.labels, settings.video, settings.jsonl)
-        )
-        self.inputs = (Segmentation, Picture) if self._video else (Segmentation,)
-        self._writers: list[JsonlWriter | LabelWriter] | None = None
+        given = {key: getattr(settings, key) for key in (*_FOLDERS, *_FILES)}
+        self._paths = {key: Path(path).expanduser() for key, path in given.items() if path}
+        if settings.video:
+            self.inputs = (Segmentation, Picture)
+        self._writers: list[Writer] | None = None
         self._publisher: Publisher | None = None
-        self._open_writers = ExitStack()
+        self._to_close = ExitStack()
 
     def files_written(self) -> list[Path]:
-        paths = (self._labels, self._video, self._jsonl)
-        return [path for path in paths if path and path != STANDARD_OUTPUT]
+        return [path for path in self._paths.values() if path != STANDARD_OUTPUT]
 
     def check(self, facts: dict[str, int]) -> None:
-        if self.settings.publish:
-            zmq_endpoint(str(self.settings.publish))
-        if self._labels:
-            LabelWriter.check(self._labels, self.settings.overwrite)
-        if self._video:
-            VideoWriter.check(self._video, self.settings.overwrite)
-        if self._jsonl and self._jsonl != STANDARD_OUTPUT:
-            check_file(self._jsonl, self.settings.overwrite)
+        settings = self.settings
+        if settings.publish:
+            zmq_endpoint(str(settings.publish))
+        if settings.bag:
+            extras.require("ros", "writing a bag")
+        if (settings.rle or settings.polygons) and not settings.jsonl:
+            raise StreamsegError("--rle and --polygons add to the JSON lines, so they need --jsonl")
+        for key, path in self._paths.items():
+            if key in _FOLDERS:
+                LabelWriter.check(path, settings.overwrite)
+            elif (key, path) != ("jsonl", STANDARD_OUTPUT):
+                check_file(path, settings.overwrite, _FILES[key])
 
     def open(self) -> None:
         if self.settings.publish:
-            publisher = Publisher(
-                str(self.settings.publish), self.context.source, self.context.live
-            )
-            self._publisher = self._open_writers.enter_context(closing(publisher))
+            endpoint, context = str(self.settings.publish), self.context
+            publisher = Publisher(endpoint, context.source, context.live)
+            self._publisher = self._to_close.enter_context(closing(publisher))
 
     def notice(self, state: SourceState) -> None:
         if self._publisher:
             self._publisher.report(state)
 
     def process(self, segmentation: Segmentation, picture: Picture | None = None) -> None:
-        if self._writers is None:
-            self._writers = self._start_writing()
+        if self._writers is None:  # only now, so that a run that never starts replaces nothing
+            self._writers = [self._to_close.enter_context(closing(w)) for w in self._open_writers()]
         result = segmentation.result()
         if self._publisher:
             self._publisher.write(result)
-        if self.deliver:
-            self.deliver(result)
         for writer in self._writers:
             writer.write(result)
         if picture:
-            self._recorder.write(overlay(picture.image, result.labels), result.media_time)
+            self._overlay.write(overlay(picture.image, result.labels), result.media_time)
+        if self.deliver:
+            self.deliver(result)
 
     def close(self) -> None:
-        self._open_writers.close()
+        self._to_close.close()
 
-    def _start_writing(self) -> list[JsonlWriter | LabelWriter]:
-        """Only at the first result, so that a run that never starts replaces nothing."""
-        begun = self.context.durable_counters(1)
-        resume, keep = bool(begun[0]), self._open_writers.enter_context
-        writers: list[JsonlWriter | LabelWriter] = []
-        if self._jsonl:
-            writers.append(keep(closing(JsonlWriter(self._jsonl, resume))))
-        if self._labels:
-            writers.append(keep(closing(LabelWriter(self._labels, resume))))
-        if self._video:
-            path = next_part(self._video) if resume else self._video
-            self._recorder = keep(closing(VideoWriter(path, endless=self.context.live)))
+    def _open_writers(self) -> Iterator[Writer]:
+        paths, begun = self._paths, self.context.durable_counters(1)
+        resume = bool(begun[0])
+        if "jsonl" in paths:
+            yield JsonlWriter(paths["jsonl"], resume, self.settings.rle, self.settings.polygons)
+        for key in _FOLDERS.keys() & paths.keys():
+            yield LabelWriter(paths[key], resume, _FOLDERS[key])
+        if "label_video" in paths:
+            yield LabelVideoWriter(paths["label_video"], resume)
+        if "bag" in paths:
+            from streamseg.exports.ros_bag import BagWriter
+
+            yield BagWriter(paths["bag"], resume)
+        if "video" in paths:
+            path = next_part(paths["video"]) if resume else paths["video"]
+            self._overlay = self._to_close.enter_context(
+                closing(VideoWriter(path, self.context.live))
+            )
         begun[0] = 1
-        return writers

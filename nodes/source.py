@@ -23,6 +23,7 @@ class VideoSource(Source):
         super().__init__(settings)
         self.max_frames = settings.max_frames
         self.live = settings.live or settings.loop or is_camera(str(settings.uri))
+        self.is_blank = settings.uri == ""
         self.input = LiveInput(settings) if self.live else StoredInput(settings)
         self._mask_path = Path(settings.ignore).expanduser() if settings.ignore else None
         self._after_break: Capture | None = None

@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from streamseg import extras
 from streamseg.arrays import Image
 from streamseg.errors import StreamsegError
 from streamseg.live import cameras, feeds
@@ -18,10 +19,12 @@ from streamseg.media.frames import Decoded, to_bgr
 from streamseg.media.video_file import VideoFile
 from streamseg.runtime.node import Capture, Context, Gap, NodeSettings, SourceState
 
+_BAG_SUFFIXES = (".mcap", ".db3")
+
 
 class SourceSettings(NodeSettings, frozen=True):
     uri: Annotated[
-        str | int, Meta(description="a video, image, folder, URL, device or camera number")
+        str | int, Meta(description="a video, image, folder, bag, URL, device or camera number")
     ] = ""
     max_frames: Annotated[int, Meta(ge=1, description="stop after this many frames")] | None = None
     fps: Annotated[
@@ -30,6 +33,7 @@ class SourceSettings(NodeSettings, frozen=True):
     work_pixels: Annotated[
         int, Meta(ge=1024, le=1_000_000, description="the area to which frames are reduced")
     ] = 57_600
+    topic: Annotated[str, Meta(description="of a ROS 2 bag that has several image topics")] = ""
     rotate: Annotated[Literal[0, 90, 180, 270], Meta(description="degrees clockwise")] = 0
     ignore: Annotated[str, Meta(description="an image, white where the view is ignored")] = ""
     live: Annotated[bool, Meta(description="play a video file as if it were a camera")] = False
@@ -67,7 +71,8 @@ class StoredInput:
         self._uri, self._fps = str(settings.uri), settings.fps
         self._path = Path(self._uri).expanduser()
         self.arrays: Iterable[object] | None = None  # in place of the uri, in the caller's process
-        self._video: VideoFile | None = None
+        self._topic = settings.topic
+        self._video: Any = None  # the open video or bag
         self._decoded = 0
         self._expected: int | None = None
 
@@ -76,7 +81,8 @@ class StoredInput:
         if images.is_image(self._path):
             return self._path, self._path.parent
         if self._uri and os.path.isdir(self._path):  # noqa: PTH112, it never raises
-            return self._path, *images.list_images(self._path)
+            bags = [file for suffix in _BAG_SUFFIXES for file in self._path.glob(f"*{suffix}")]
+            return self._path, *images.list_images(self._path), *bags
         return [self._path] if self._uri else []
 
     def check(self) -> Image | None:
@@ -97,15 +103,15 @@ class StoredInput:
             self.close()
 
     def open(self, context: Context) -> None:
-        self._frames = self._read()
+        self._frames = self._read() if self.arrays is None else self._from_arrays(self.arrays)
 
     def grab(self) -> Capture | Gap:
-        frame = next(self._frames, None)
-        if frame is None:
-            return Gap.END
+        frame = next(self._frames, Gap.END)
+        if not isinstance(frame, Decoded):
+            return frame
         self._decoded += 1
         now = time.time(), time.monotonic()
-        return Capture(self._decoded - 1, frame.time, *now, frame.image, frame.name)
+        return Capture(self._decoded - 1, frame.time, *now, frame.image, frame.name, frame.header)
 
     def progress(self) -> tuple[SourceState, int, int | None]:
         return "streaming", self._decoded, self._expected
@@ -113,12 +119,24 @@ class StoredInput:
     def close(self) -> None:
         if self._video:
             self._video.close()
+            self._video = None
+
+    def _from_arrays(self, arrays: Iterable[object]) -> Iterator[Decoded | Gap]:
+        for index, array in enumerate(arrays):
+            if isinstance(array, Decoded | Gap):  # pushed, with a time of its own
+                yield array
+            else:
+                yield Decoded(to_bgr(array, f"frame {index}"), index / self._fps)
 
     def _read(self) -> Iterator[Decoded]:
         path = self._path
-        if self.arrays is not None:
-            for index, array in enumerate(self.arrays):
-                yield Decoded(to_bgr(array, f"frame {index}"), index / self._fps)
+        if path.suffix in _BAG_SUFFIXES or (path / "metadata.yaml").exists():
+            extras.require("ros", "reading a bag")
+            from streamseg.media.ros_bag import BagFile
+
+            self._video = BagFile(path, self._topic)
+            self._expected = self._video.expected_frames
+            yield from self._video
         elif path.is_dir() or images.is_image(path):
             paths = images.list_images(path) if path.is_dir() else [path]
             if not paths:
@@ -147,7 +165,7 @@ class LiveInput:
             self._camera()
             return None
         first, path = self._file.check(), Path(self._uri).expanduser()
-        if not path.is_file() or images.is_image(path):
+        if not path.is_file() or images.is_image(path) or path.suffix in _BAG_SUFFIXES:
             raise StreamsegError(f"{path} is not a video file, so it cannot be played as if live")
         return first
 

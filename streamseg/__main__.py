@@ -5,7 +5,9 @@ import sys
 
 def main() -> None:
     try:
-        from streamseg.cli import execute  # here, so that Ctrl-C during the imports is quiet too
+        from streamseg.cli.commands import (
+            execute,
+        )  # here, so that Ctrl-C during the imports is quiet too
 
         sys.exit(execute(sys.argv[1:]))
     except KeyboardInterrupt:

@@ -1,21 +1,12 @@
-"""The Python interface."""
+"""The Python interface for sources that streamseg reads itself."""
 
-import os
-from collections import deque
-from collections.abc import Generator, Iterable, Mapping
-from typing import Any, cast
-
-import numpy as np
+from collections.abc import Generator, Iterator
+from typing import Any, Self
 
 from streamseg import presets
-from streamseg.errors import StreamsegError
-from streamseg.live.mailbox import Mailbox
+from streamseg.object_commands import MaskLike, ObjectCommands, Places, start_options
 from streamseg.results import Result
-from streamseg.runtime.graph import CALLER, Graph
-from streamseg.runtime.graph_file import Tables
-from streamseg.runtime.supervisor import Supervisor
-
-SourceLike = str | os.PathLike[str] | int | Iterable[np.ndarray]
+from streamseg.session import Session, Settings, SourceLike
 
 
 def segment(
@@ -25,68 +16,66 @@ def segment(
     *,
     granularity: float | None = None,
     max_frames: int | None = None,
-    settings: Mapping[str, object] | None = None,
+    settings: Settings = None,
 ) -> Generator[Result, None, None]:
     """Yield each frame's regions.
 
-    `source` is a video, an image, a folder of images, a URL, a device, a camera number, or an
-    iterable of BGR arrays. Of a live source, a slow loop gets only the newest results.
-    `settings` maps "node.key" to a value. With `processes=False` every node runs in this process.
-    Leaving the loop stops all processes. Bad input raises StreamsegError.
+    `source` is a video, an image, a folder of images, a ROS 2 bag, a URL, a device, a camera
+    number, or an iterable of BGR arrays. Of a live source, a slow loop gets only the newest
+    results. `settings` maps "node.key" to a value. With `processes=False` every node runs in
+    this process. Leaving the loop stops all processes. Bad input raises StreamsegError.
     """
-    tables = presets.region_tables(preset)
-    options = presets.for_type(tables, "ncut", granularity=granularity)
-    options |= presets.for_type(tables, "source", max_frames=max_frames)
-    return _results(_graph(tables, source, options | dict(settings or {}), processes))
+    options: dict[str, object] = {"granularity": granularity, "max_frames": max_frames}
+    return Session(presets.region_tables(preset), source, options, settings, processes).results()
 
 
-def _graph(tables: Tables, source: object, settings: dict[str, object], processes: bool) -> Graph:
-    arrays = None
-    if isinstance(source, str | int | os.PathLike):
-        settings["source.uri"] = str(source) if isinstance(source, int) else os.fspath(source)
-    elif isinstance(source, Iterable):
-        settings["source.process"] = CALLER
-        arrays = [source] if _is_one_image(source) else source
-    else:
-        raise StreamsegError(
-            f"a {type(source).__name__} is not a path, a URL or a stream of arrays"
-        )
-    graph = Graph(presets.configure(tables, settings | {"sink.process": CALLER}, processes))
-    if arrays is not None and graph.sources["source"].live:
-        raise StreamsegError("only a video file can be played as if live")
-    cast(Any, graph.sources["source"]).input.arrays = arrays
-    graph.check()
-    return graph
+def track(
+    source: SourceLike,
+    mask: MaskLike | None = None,
+    preset: str = "default",
+    processes: bool = True,
+    *,
+    box: Places | None = None,
+    point: Places | None = None,
+    auto: bool = False,
+    max_frames: int | None = None,
+    settings: Settings = None,
+) -> "Tracking":
+    """Follow objects, and yield each frame's labels: 0 is the background.
+
+    Start from the first frame's `mask` (a path or an array; its values are the ids), from one or
+    several of `box` (x, y, width, height) or `point` (x, y), with `auto`, or with nothing and
+    `add` objects later. The other arguments are those of `segment`.
+    """
+    options = start_options(mask, box, point, auto) | {"max_frames": max_frames}
+    return Tracking(Session(presets.object_tables(preset), source, options, settings, processes))
 
 
-def _is_one_image(source: object) -> bool:
-    return isinstance(source, np.ndarray) and (
-        source.ndim == 2 or (source.ndim == 3 and source.shape[2] in (1, 3, 4))
-    )
+class Tracking(ObjectCommands, Iterator[Result]):
+    """The results of `track`. Objects can be added and removed while they are read."""
 
+    def __init__(self, session: Session) -> None:
+        self._session, self._results = session, session.results()
+        self._peeked: Result | None = None
+        self._index: int | None = None
 
-def _results(graph: Graph) -> Generator[Result, None, None]:
-    return _newest_results(graph) if graph.sources["source"].live else _every_result(graph)
+    def __next__(self) -> Result:
+        result, self._peeked = self._peeked or next(self._results), None
+        self._index = result.index
+        return result
 
+    def close(self) -> None:
+        """Stop all processes."""
+        self._results.close()
 
-def _every_result(graph: Graph) -> Generator[Result, None, None]:
-    """The caller's loop drives the run, so a slow loop holds the source back."""
-    ready: deque[Result] = deque()
-    cast(Any, graph.vertices["sink"].node).deliver = ready.append
-    with Supervisor(graph) as supervisor:
-        while supervisor.step():
-            while ready:
-                yield ready.popleft()
+    def __enter__(self) -> Self:
+        return self
 
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
-def _newest_results(graph: Graph) -> Generator[Result, None, None]:
-    """A thread drives the run, so a slow loop skips results and never gets old ones."""
-    mailbox = Mailbox()
-    cast(Any, graph.vertices["sink"].node).deliver = lambda result: mailbox.put([result])
-
-    def supervise() -> None:
-        with Supervisor(graph) as supervisor:
-            while not mailbox.abandoned.is_set() and supervisor.step():
-                pass
-
-    return cast(Generator[Result, None, None], mailbox.filled_by(supervise))
+    def _command(self, command: dict[str, object], refers_to_frame: bool) -> Any:
+        if self._index is None:
+            self._peeked = next(self, None)
+        frame = {"index": self._index} if refers_to_frame else {}
+        return self._session.ask("object_tracker", command | frame)

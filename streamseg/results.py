@@ -2,16 +2,26 @@
 
 import time
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 
 from streamseg.arrays import Ids, LabelMap
+from streamseg.extras import require
 
 STALE_MS = 500
 
 ObjectState = Literal["tracked", "occluded", "lost"]
+
+
+class Header(msgspec.Struct, frozen=True):
+    """The header of the ROS message that a frame came in, and when the bag recorded it."""
+
+    sec: int
+    nanosec: int
+    frame_id: str  # a coordinate frame
+    recorded_ns: int
 
 
 class Stamp(msgspec.Struct, frozen=True):
@@ -25,6 +35,7 @@ class Stamp(msgspec.Struct, frozen=True):
     wall_time: float  # when the frame left the decoder, in seconds since 1970
     monotonic_time: float  # the same moment on the machine's monotonic clock
     name: str | None = None  # the image file's name without its suffix
+    header: Header | None = None
 
     def age_ms(self) -> float:
         return (time.monotonic() - self.monotonic_time) * 1000
@@ -40,6 +51,14 @@ class Region(msgspec.Struct, frozen=True):
     velocity: tuple[float, float]  # x, y, in pixels a second
     colour: tuple[int, int, int]  # the mean red, green and blue
     born: int  # the index of the frame in which the id appeared
+
+
+class ObjectStatus(msgspec.Struct, frozen=True):
+    """A followed object, whether it shows or not. Only a tracked one has pixels."""
+
+    id: int
+    state: ObjectState
+    confidence: float  # 0 to 1: how well its colours and size fit what is known of it
 
 
 class Runs(msgspec.Struct, frozen=True):
@@ -67,6 +86,9 @@ class Result(msgspec.Struct, dict=True):
     scene_start: bool  # no id continues from the previous result
     regions: dict[int, Region]
     runs: Runs
+    objects: dict[int, ObjectStatus] = {}  # when following objects
+    extras: dict[str, Any] = {}  # what other nodes have added
+    header: Header | None = None
 
     @cached_property
     def labels(self) -> LabelMap:
@@ -83,9 +105,16 @@ class Result(msgspec.Struct, dict=True):
         """Too old to act on. A frame from the future means that two clocks disagree."""
         return abs(self.age_ms) > STALE_MS
 
+    def to_supervision(self) -> Any:
+        """A `supervision.Detections` with a box, a mask and a `tracker_id` per region."""
+        require("supervision", "to_supervision")
+        from streamseg.exports.detections import to_detections
+
+        return to_detections(self)
+
     def record(self) -> dict[str, object]:
         """Everything but the labels, as it is written to JSON lines."""
         fields = msgspec.structs.asdict(self)
         height, width = fields.pop("runs").shape
-        regions = list(fields.pop("regions").values())
-        return {**fields, "width": width, "height": height, "regions": regions}
+        tables = {key: list(fields.pop(key).values()) for key in ("regions", "objects")}
+        return {**fields, "width": width, "height": height, **tables}

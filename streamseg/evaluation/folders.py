@@ -7,11 +7,21 @@ from typing import Any
 import numpy as np
 
 from streamseg.errors import StreamsegError
+from streamseg.evaluation.objects import score_objects
 from streamseg.evaluation.scores import RegionScores
 from streamseg.media.images import list_images, read_labels
 
 
-def score_folders(found: Path, truth: Path) -> dict[str, Any]:
+def score_folders(found: Path, truth: Path, objects: bool | None = None) -> dict[str, Any]:
+    """`objects` says which scores are wanted. By default, background in both means objects."""
+    if objects is None:
+        labels, truths = next(paired_frames(found, truth))
+        objects = all(0 in each for each in (labels, *truths.values())) and (
+            len(np.unique(labels)) <= max(len(np.unique(each)) for each in truths.values())
+        )
+    if objects:
+        frames_of = paired_frames(found, truth, as_objects=True)
+        return score_objects((ours, next(iter(theirs.values()))) for ours, theirs in frames_of)
     scores, frames = RegionScores(), 0
     for labels, truths in paired_frames(found, truth):
         scores.add(labels, truths)
@@ -24,6 +34,9 @@ def score_folders(found: Path, truth: Path) -> dict[str, Any]:
 
 def describe(report: dict[str, Any]) -> str:
     lines = [f"frames   {report['frames']}"]
+    if "j" in report:
+        figures = "J        {j:.4f}\nF        {contour_f:.4f}\nwrong    {wrong_pixels:.1f} pixels"
+        return "\n".join([*lines, figures.format(**report)])
     for name in ("vpr", "bpr"):
         figures = "F {f:.4f}  precision {precision:.4f}  recall {recall:.4f}".format(**report[name])
         lines.append(f"{name.upper():8} {figures}")
@@ -31,7 +44,9 @@ def describe(report: dict[str, Any]) -> str:
     return "\n".join([*lines, f"flicker  {'n/a' if flicker is None else f'{flicker:.4f}'}"])
 
 
-def paired_frames(found: Path, truth: Path) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+def paired_frames(
+    found: Path, truth: Path, as_objects: bool = False
+) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
     """Each frame that has ground truth: our labels, and the true ones by annotator."""
     ours = {path.stem: path for path in _label_files(found)}
     theirs = _truth_by_frame(truth, list(ours))
@@ -41,8 +56,10 @@ def paired_frames(found: Path, truth: Path) -> Iterator[tuple[np.ndarray, dict[s
             f"such as {missing[0]}"
         )
     for stem in (stem for stem in ours if stem in theirs):
-        labels = read_labels(ours[stem])
-        truths = {annotator: read_labels(path) for annotator, path in theirs[stem].items()}
+        labels = read_labels(ours[stem], as_objects)
+        truths = {
+            annotator: read_labels(path, as_objects) for annotator, path in theirs[stem].items()
+        }
         for annotator, true in truths.items():
             if true.shape != labels.shape:
                 sizes = ["{1}x{0}".format(*image.shape) for image in (labels, true)]

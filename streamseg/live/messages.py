@@ -1,12 +1,12 @@
 """The published format, which docs/publishing.md specifies: one MessagePack map a message."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
-from streamseg.results import Region, Result, Runs
+from streamseg.results import Header, ObjectStatus, Region, Result, Runs
 
 VERSION = 1
 LARGEST_MESSAGE = 16 << 20
@@ -42,6 +42,9 @@ class _Result(msgspec.Struct, tag="result"):
     regions: list[Region]
     run_ids: bytes
     run_lengths: bytes
+    objects: list[ObjectStatus] = []
+    extras: dict[str, Any] = {}
+    header: Header | None = None
 
 
 _decoder = msgspec.msgpack.Decoder(_Result | Status)
@@ -78,4 +81,5 @@ def decode(data: bytes) -> Result | Status:
         raise ValueError("its runs do not fill its frame")
     del fields["version"]
     fields["regions"] = {region.id: region for region in message.regions}
+    fields["objects"] = {status.id: status for status in message.objects}
     return Result(**fields, runs=Runs(shape, ids.copy(), lengths.copy()))

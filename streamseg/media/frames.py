@@ -7,6 +7,7 @@ import numpy as np
 
 from streamseg.arrays import Image
 from streamseg.errors import StreamsegError
+from streamseg.results import Header
 
 LONGEST_SIDE = 8192
 MOST_PIXELS = 8192 * 4320
@@ -16,6 +17,7 @@ class Decoded(NamedTuple):
     image: Image  # BGR, upright, with square pixels
     time: float  # seconds since the first frame
     name: str | None = None
+    header: Header | None = None
 
 
 def check_size(width: int, height: int, what: object) -> None:

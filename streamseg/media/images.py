@@ -1,6 +1,7 @@
 """Reads images, folders of images, and label images."""
 
 import contextlib
+import io
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from PIL import ImageOps, ImageSequence
 
 from streamseg.errors import StreamsegError
 from streamseg.media.frames import Decoded, check_size, to_bgr
+from streamseg.media.palette_png import number_colours
 
 SUFFIXES = frozenset(
     f".{suffix}"
@@ -50,17 +52,31 @@ def read_images(paths: Sequence[Path], fps: float) -> Iterator[Decoded]:
                 index += 1
 
 
-def read_labels(path: Path) -> np.ndarray:
-    """A label image's values: grey levels, palette indices, or 0xRRGGBB. Transparent is 0."""
+def decode_image(content: bytes) -> np.ndarray:
+    with _opened(content) as file:
+        return _pixels(file)
+
+
+def read_labels(path: Path | bytes, as_objects: bool = False) -> np.ndarray:
+    """A label image's values: grey levels, palette indices, or 0xRRGGBB. Transparent is 0.
+
+    `as_objects` turns colours into small ids, and VOC's void outline (index 255) into 0.
+    """
     with _opened(path) as file:
         image = ImageOps.exif_transpose(file)
         if len(image.getbands()) == 1:
-            return np.asarray(image).astype(np.int32)
+            values = np.asarray(image).astype(np.int32)
+            if as_objects and image.mode == "P" and (values % 255).any():
+                values[values == 255] = 0
+            return values
         red, green, blue, alpha = np.asarray(image.convert("RGBA"), np.int32).transpose(2, 0, 1)
-    if not (red | green | blue)[alpha > 0].any() and not alpha.all():
-        return (alpha > 127).astype(np.int32)  # painted in black on a clear layer
-    grey = np.array_equal(red, green) and np.array_equal(red, blue)
-    return np.where(alpha > 0, red if grey else red << 16 | green << 8 | blue, 0)
+    painted = alpha > alpha.max() // 2  # layers are often half transparent
+    if not (red | green | blue)[painted].any() and not painted.all():
+        return painted.astype(np.int32)  # in black, on a clear layer
+    if np.array_equal(red, green) and np.array_equal(red, blue):
+        return np.where(painted, red, 0)
+    packed = np.where(painted, red << 16 | green << 8 | blue, 0)
+    return number_colours(packed) if as_objects else packed
 
 
 def _pixels(page: Pillow.Image) -> np.ndarray:
@@ -76,10 +92,11 @@ def _pixels(page: Pillow.Image) -> np.ndarray:
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Pillow.Image]:
+def _opened(source: Path | bytes) -> Iterator[Pillow.Image]:
+    path = source if isinstance(source, Path) else "the given data"
     try:
         with warnings.catch_warnings(action="ignore"):  # of sizes that the next line refuses
-            file = Pillow.open(path)
+            file = Pillow.open(source if isinstance(source, Path) else io.BytesIO(source))
         with file:
             check_size(*file.size, path)
             yield file

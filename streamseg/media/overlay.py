@@ -6,7 +6,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Image, LabelMap
 from streamseg.kernels import kernel, u32
 
-_FILL = 104  # out of 256
+FILL = 104  # out of 256
 
 
 def _id_colours() -> ByteMap:
@@ -19,13 +19,14 @@ def _id_colours() -> ByteMap:
 ID_COLOURS = _id_colours()
 
 
-def overlay(picture: Image, labels: LabelMap) -> Image:
+def overlay(picture: Image, labels: LabelMap, fill: int = FILL, line: int | None = None) -> Image:
     """Each region tinted and outlined in its id's colour. Id 0 is left as it is."""
-    return _paint(picture, labels, ID_COLOURS, 1 + max(picture.shape) // 1500)
+    line = 1 + max(picture.shape) // 1500 if line is None else line
+    return _paint(picture, labels, ID_COLOURS, fill, line)
 
 
 @kernel
-def _paint(picture: Image, labels: LabelMap, colours: ByteMap, line: int) -> Image:
+def _paint(picture: Image, labels: LabelMap, colours: ByteMap, fill: int, line: int) -> Image:
     rows, columns = labels.shape
     painted = np.empty_like(picture)
     for y in range(rows):
@@ -35,7 +36,7 @@ def _paint(picture: Image, labels: LabelMap, colours: ByteMap, line: int) -> Ima
             left, right = u32(max(x - line, 0)), u32(min(x + line, columns - 1))
             border = (own ^ labels[above, x]) | (own ^ labels[below, x])
             border |= (own ^ labels[y, left]) | (own ^ labels[y, right])
-            share = 0 if own == 0 else 256 if border else _FILL
+            share = 0 if own == 0 else 256 if border else fill
             for channel in range(3):
                 mixed = picture[y, x, channel] * (256 - share) + colours[own, channel] * share
                 painted[y, x, channel] = mixed >> 8

@@ -1,6 +1,5 @@
-"""Writes H.264 that a browser plays, in fragments, so that a cut-off file is still readable."""
+"""Writes video in fragments, so that a file that is cut off is still readable."""
 
-import itertools
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,61 +9,62 @@ import numpy as np
 from av.video.frame import PictureType
 
 from streamseg.arrays import Image
-from streamseg.errors import StreamsegError
-from streamseg.media.outputs import check_file, writing
+from streamseg.media.outputs import writing
 
-_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
+FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 _TICKS = 90_000  # a second
-_FRAGMENT_SECONDS = 0.5
+_FRAGMENT_MS = 500
 _KEYFRAME_SECONDS = 2.0
 _BT601, _BT709, _LIMITED_RANGE = 6, 1, 1  # FFmpeg's numbers
 
 
-class VideoWriter:
-    """The first frame sets the size; frames of another size are fitted into it."""
+class Recorder:
+    """One video stream in one file, with each frame at the time that it is given."""
 
-    def __init__(self, path: Path, endless: bool) -> None:
-        self._path = path
+    def __init__(self, path: Path, endless: bool = False) -> None:
+        self._path, kind = path, FORMATS[path.suffix.lower()]
         # A finished file gets an ordinary index. An endless one must not collect it in memory.
         layout = "empty_moov+default_base_moof+skip_trailer" if endless else "hybrid_fragmented"
-        kind = _FORMATS[path.suffix.lower()]
-        options = {"movflags": layout, "frag_duration": str(int(_FRAGMENT_SECONDS * 1e6))}
+        options = {"movflags": layout, "frag_duration": str(1000 * _FRAGMENT_MS)}
         if kind == "matroska":
-            options = {"cluster_time_limit": str(int(_FRAGMENT_SECONDS * 1e3))}
+            options = {"cluster_time_limit": str(_FRAGMENT_MS)}
         options["flush_packets"] = "1"
         with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             self._container = av.open(f"file:{path}", "w", kind, container_options=options)
-        self._stream: av.VideoStream | None = None
+        self.stream: av.VideoStream | None = None
         self._held: av.Packet | None = None  # until the next one tells its duration
         self._duration = _TICKS // 30
-        self._ticks = self._keyframe = -1
+        self._start: float | None = None
 
-    @staticmethod
-    def check(path: Path, overwrite: bool) -> None:
-        check_file(path, overwrite)
-        if path.suffix.lower() not in _FORMATS:
-            raise StreamsegError(f"cannot write {path}: use one of {', '.join(_FORMATS)}")
+    def add_stream(
+        self, codec: str, size: tuple[int, int], pixels: str, options: dict[str, str]
+    ) -> av.VideoStream:
+        stream = self._container.add_stream(codec, 30, options)
+        assert isinstance(stream, av.VideoStream)
+        (stream.width, stream.height), stream.pix_fmt = size, pixels
+        stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS)
+        stream.codec_context.thread_count = 1
+        self.stream = stream
+        return stream
 
-    def write(self, image: Image, time: float) -> None:
-        if self._stream is None:
-            self._stream, self._start = self._add_stream(image), time
-        fitted = _fit(image, self._stream.width, self._stream.height)
-        planes = cv2.cvtColor(fitted, cv2.COLOR_BGR2YUV_I420)
-        frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
-        self._ticks = max(self._ticks + _TICKS // 1000, round((time - self._start) * _TICKS))
-        if self._keyframe < 0:
-            self._ticks = 0
+    def write(self, frame: av.VideoFrame, time: float) -> None:
+        assert self.stream
+        if self._start is None:
+            self._start, self._ticks, self._next_keyframe = time, 0, 0.0
+        else:  # Matroska counts in milliseconds, and no two frames may share one
+            self._ticks = max(self._ticks + _TICKS // 1000, round((time - self._start) * _TICKS))
         frame.pts, frame.time_base = self._ticks, Fraction(1, _TICKS)
-        if self._keyframe < 0 or self._ticks - self._keyframe >= _KEYFRAME_SECONDS * _TICKS:
-            frame.pict_type, self._keyframe = PictureType.I, self._ticks
+        if self._ticks >= self._next_keyframe:
+            frame.pict_type = PictureType.I
+            self._next_keyframe = self._ticks + _KEYFRAME_SECONDS * _TICKS
         with writing(self._path):
-            for packet in self._stream.encode(frame):
+            for packet in self.stream.encode(frame):
                 self._mux(packet)
 
     def close(self) -> None:
         with writing(self._path), self._container:
-            for packet in self._stream.encode(None) if self._stream else ():
+            for packet in self.stream.encode(None) if self.stream else ():
                 self._mux(packet)
             self._mux(None)
 
@@ -76,24 +76,30 @@ class VideoWriter:
             held.duration = self._duration
             self._container.mux(held)
 
+
+class VideoWriter:
+    """H.264 that a browser plays. The first frame sets the size; others are fitted into it."""
+
+    def __init__(self, path: Path, endless: bool) -> None:
+        self._recorder = Recorder(path, endless)
+
+    def write(self, image: Image, time: float) -> None:
+        stream = self._recorder.stream or self._add_stream(image)
+        planes = cv2.cvtColor(_fit(image, stream.width, stream.height), cv2.COLOR_BGR2YUV_I420)
+        self._recorder.write(av.VideoFrame.from_numpy_buffer(planes, "yuv420p"), time)
+
+    def close(self) -> None:
+        self._recorder.close()
+
     def _add_stream(self, image: Image) -> av.VideoStream:
-        options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "24"}
-        stream = self._container.add_stream("libx264", 30, options)
         # 4:2:0, the only chroma that every browser plays, needs even sides.
-        stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
-        stream.pix_fmt = "yuv420p"
+        height, width = (side + side % 2 for side in image.shape[:2])
+        options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "24"}
+        stream = self._recorder.add_stream("libx264", (width, height), "yuv420p", options)
         codec = stream.codec_context
-        stream.time_base = codec.time_base = Fraction(1, _TICKS)
-        codec.thread_count = 1
         codec.colorspace, codec.color_range = _BT601, _LIMITED_RANGE  # as OpenCV converts
         codec.color_primaries = codec.color_trc = _BT709
         return stream
-
-
-def next_part(path: Path) -> Path:
-    """Where a recording goes on after a restart: the first free of out.mp4, out.2.mp4, ..."""
-    parts = (path.with_suffix(f".{number}{path.suffix}") for number in itertools.count(2))
-    return next(part for part in itertools.chain([path], parts) if not part.exists())
 
 
 def _fit(image: Image, width: int, height: int) -> Image:

@@ -18,6 +18,7 @@ class Scene:
     lab: Image  # reduced
     superpixels: LabelMap  # reduced
     time: float
+    index: int
 
     @cached_property
     def colours(self) -> LabelMap:

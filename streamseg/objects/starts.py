@@ -6,8 +6,8 @@ import numpy as np
 from streamseg.arrays import ByteMap, Floats, Image, Matrix
 from streamseg.kernels import kernel
 from streamseg.objects.colour import LocalColourModel, log_odds
-from streamseg.objects.movement import FlowFinder, MotionCue, own_motion
 from streamseg.objects.cut import cut_within
+from streamseg.objects.movement import FlowFinder, MotionCue, own_motion
 from streamseg.objects.scene import Scene
 from streamseg.objects.search import colour_shares
 from streamseg.objects.view import SIDE, Box, View, window_around

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable
 
-import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix

@@ -32,3 +32,13 @@ class IdPool:
     def retire_all(self) -> None:
         for region_id in np.flatnonzero(self._retired_at == _LIVE):
             self.retire(int(region_id))
+
+
+def match_greedily(shared: np.ndarray) -> dict[int, int]:
+    """Pair rows with columns one to one, the largest entry first. Uses `shared` up."""
+    matches = {}
+    while shared.any():
+        row, column = np.unravel_index(shared.argmax(), shared.shape)
+        matches[int(row)] = int(column)
+        shared[row], shared[:, column] = 0, 0
+    return matches

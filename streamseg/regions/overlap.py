@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamseg.arrays import Ints, LabelMap
+from streamseg.regions.identity import match_greedily
 from streamseg.regions.roster import Roster
 from streamseg.regions.tracking import FrameCut
 from streamseg.vision.description import PixelCues, SuperpixelGraph
@@ -32,12 +33,7 @@ class OverlapMatcher:
         return look_up(self._slots, cues.superpixels)
 
     def _match(self, parts: Ints) -> dict[int, int]:
-        """Pair parts with slots one to one, the largest overlap first."""
+        """Pair parts with slots by the area that they share."""
         shared = np.zeros((parts.max() + 1, self._slots.max() + 1))
         np.add.at(shared, (parts, self._slots), self._area)
-        matches = {}
-        while shared.any():
-            part, slot = np.unravel_index(shared.argmax(), shared.shape)
-            matches[int(part)] = int(slot)
-            shared[part], shared[:, slot] = 0, 0
-        return matches
+        return match_greedily(shared)

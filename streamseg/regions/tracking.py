@@ -9,6 +9,7 @@ from streamseg.arrays import ByteMap, Floats, Ints, LabelMap, Matrix
 from streamseg.kernels import kernel
 from streamseg.regions import merging, propagation
 from streamseg.regions.backdrop import Backdrop
+from streamseg.regions.identity import match_greedily
 from streamseg.regions.merging import ACTIVE, AREA, ROW_SIZE, SHIFT_X, TEXTURE, X, Y
 from streamseg.regions.roster import Roster
 from streamseg.vision import palette
@@ -44,6 +45,7 @@ class RegionTracker:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self._elapsed = 0.0  # since the last revision
+        self._granularity: float | None = None
 
     def update(
         self, cues: PixelCues, graph: SuperpixelGraph, cut: FrameCut, index: int
@@ -55,6 +57,8 @@ class RegionTracker:
         else:
             self._elapsed += motion.seconds
             carried = warp(self._labels, motion)
+            if cut.ends_clip and cut.granularity != self._granularity:
+                self._backdrop = Backdrop(carried.shape)
             shows = self._backdrop.match(cues.lab)
             if shows is not None:
                 cv2.copyTo(self._backdrop.labels, shows, carried)
@@ -111,16 +115,24 @@ class RegionTracker:
         if shows is not None:
             owners[piece_of[hides & np.isin(held_by, list(self._roster.anchored))]] = -1
         borders = merging.Borders(piece_of[graph.pairs], graph.lengths, contrasts)
-        if not cues.motion.fresh:
+        afresh, self._granularity = cut.granularity != self._granularity, cut.granularity
+        if afresh:
+            former, owners = owners, np.zeros_like(owners)
+        elif not cues.motion.fresh:
             within = merging.merge(rows, owners, borders, threshold * SPLIT_MARGIN)
             piece_of, rows, borders = within.group_of[piece_of], within.rows, within.borders
             owners = self._disown(within)
         groups = merging.merge(rows, owners, borders, threshold)
         owners = groups.owners
+        if afresh:
+            _inherit(owners, groups.group_of, former, rows[:, AREA])
+            self._roster.keep_only(set(owners.tolist()))
         for group in np.flatnonzero(owners == 0):
             owners[group] = self._roster.admit(groups.rows[group], labels.size, index)
         regions = merging.unite(groups)
-        successor = self._join(regions, threshold * JOIN_MARGIN)
+        successor = self._join(
+            regions, threshold * JOIN_MARGIN, max(labels.max(), *self._roster.tracks) + 1
+        )
         owners = successor[owners]
         slots, member_of = np.unique(successor[regions.owners], return_inverse=True)
         totals = pool_rows(member_of.astype(np.int32), len(slots), regions.rows)
@@ -148,9 +160,9 @@ class RegionTracker:
         loses &= (claim < strongest[owners]) & (rows[:, ACTIVE] > _STIRRED * rows[:, AREA])
         return np.where(loses, 0, owners)
 
-    def _join(self, regions: merging.Grouping, threshold: float) -> Ints:
+    def _join(self, regions: merging.Grouping, threshold: float, size: int) -> Ints:
         """Each slot's successor: itself, or a larger neighbour that it has long resembled."""
-        size, anchored = max(self._roster.tracks) + 1, self._roster.anchored
+        anchored = self._roster.anchored
         area = np.bincount(regions.owners, regions.rows[:, AREA], size)
         pairs = regions.owners[regions.borders.pairs].tolist()
         now = dict(zip(map(tuple, pairs), regions.distances.tolist(), strict=True))
@@ -168,6 +180,14 @@ class RegionTracker:
                 successor[small] = large
                 changed.update(pair)
         return successor
+
+
+def _inherit(owners: Ints, group_of: Ints, former: Ints, areas: Floats) -> None:
+    """At a new granularity, each old region's id goes to the group that holds most of it."""
+    shared = np.zeros((len(owners), former.max() + 1))
+    np.add.at(shared, (group_of, former), areas)
+    for group, slot in match_greedily(shared).items():
+        owners[group] = slot
 
 
 def _full(labels: LabelMap) -> ByteMap:

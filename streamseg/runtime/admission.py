@@ -96,7 +96,9 @@ class Admission:
         if isinstance(capture, Capture):
             index = self._decoded_before + capture.number
             times = capture.media_time, capture.wall_time, capture.monotonic_time
-            stamp = Stamp(self.vertex.name, epoch, index, self._sequence, *times, capture.name)
+            stamp = Stamp(
+                self.vertex.name, epoch, index, self._sequence, *times, capture.name, capture.header
+            )
             self._counts[_DECODED] = max(self._counts[_DECODED], index + 1)
             self._counts[_ADMITTED] += 1
             self._sequence += 1

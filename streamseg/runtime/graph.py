@@ -15,7 +15,7 @@ import msgspec
 from streamseg.errors import StreamsegError, cause_of, unknown
 from streamseg.runtime.graph_file import Tables
 from streamseg.runtime.messages import ClipMessage, Message
-from streamseg.runtime.node import Node, Source
+from streamseg.runtime.node import Node, Service, Source
 from streamseg.runtime.settings import convert
 
 CALLER = "caller"  # the process that started the run
@@ -52,6 +52,11 @@ class Vertex:
         return [f"{process}#{worker + 1}" for worker in range(workers)]
 
     @property
+    def offers(self) -> list[type[Message]]:
+        """The types of message that can be watched."""
+        return [*self.node.outputs, *self.node.on_request]
+
+    @property
     def is_sink(self) -> bool:
         return not self.receivers
 
@@ -64,10 +69,14 @@ class Graph:
             raise StreamsegError(f"a graph needs 1 to {MOST_NODES} nodes, not {len(tables)}")
         self.tables = tables
         vertices = {name: _vertex(name, table) for name, table in tables.items()}
+        self.services = {n: v.node for n, v in vertices.items() if isinstance(v.node, Service)}
+        vertices = {name: vertex for name, vertex in vertices.items() if name not in self.services}
         self.vertices = {name: vertices[name] for name in _upstream_first(vertices)}
         for vertex in self:
             self._connect(vertex)
         self.sources = {v.name: v.node for v in self if isinstance(v.node, Source)}
+        if not self.sources:
+            raise StreamsegError("the graph has no source")
         self.hosts: dict[str, list[Vertex]] = {}
         for vertex in self:
             if vertex.name in self.sources and vertex.is_sink:
@@ -86,14 +95,17 @@ class Graph:
     def frames_held(self, source: str) -> int:
         return sum(vertex.node.holds for vertex in self if vertex.source == source)
 
-    def check(self) -> None:
+    def check(self, inputs_needed: bool = True) -> None:
         """Check the graph against the machine: inputs, outputs and sizes. Changes nothing."""
         self._check_paths()
         facts: dict[str, dict[str, int]] = {}
         for vertex in self:
             known = {key: n for sender in vertex.senders for key, n in facts[sender].items()}
-            vertex.node.check(known)
+            if inputs_needed or not (isinstance(vertex.node, Source) and vertex.node.is_blank):
+                vertex.node.check(known)
             facts[vertex.name] = known
+        for service in self.services.values():
+            service.check({})
 
     def _check_paths(self) -> None:
         read = {_identity(path) for vertex in self for path in vertex.node.files_read()}
@@ -117,7 +129,7 @@ class Graph:
         for port, kind in enumerate(node.inputs):
             senders = [sender for sender in upstream if kind in sender.node.outputs]
             if len(senders) != 1:
-                offers = "; ".join(f"{v.name} gives {_names(v.node.outputs)}" for v in upstream)
+                offers = "; ".join(f"{v.name} gives {type_names(v.node.outputs)}" for v in upstream)
                 raise StreamsegError(
                     f"mismatched ports: {name} needs {kind.__name__} from exactly one of its "
                     f"inputs, but {offers or 'it has none'}"
@@ -128,8 +140,8 @@ class Graph:
             # A source may be listed for pictures that only some settings need.
             if sender.name not in vertex.senders and not isinstance(sender.node, Source):
                 raise StreamsegError(
-                    f"mismatched ports: {name} takes {_names(node.inputs)}, "
-                    f"but {sender.name} gives {_names(sender.node.outputs)}"
+                    f"mismatched ports: {name} takes {type_names(node.inputs)}, "
+                    f"but {sender.name} gives {type_names(sender.node.outputs)}"
                 )
         if len({issubclass(kind, ClipMessage) for kind in node.inputs}) != 1:
             raise StreamsegError(f"the inputs of {name} must be all frames or all clips")
@@ -142,6 +154,11 @@ class Graph:
 @cache
 def registered_types() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group="streamseg.nodes")}
+
+
+def type_of(name: str, table: dict[str, Any]) -> str:
+    """A node's type is its name, less its stream's, unless its table says otherwise."""
+    return str(table.get("type") or name.rpartition(".")[2])
 
 
 def node_class(kind: str) -> type[Node]:
@@ -165,7 +182,7 @@ def _vertex(name: str, table: dict[str, Any]) -> Vertex:
     for word in (name, placement.process or name):
         if not _NAME.fullmatch(word):
             raise StreamsegError(f"the name {word!r} must be 1 to 64 letters, digits, _ . or -")
-    kind = node_class(placement.type or name.rpartition(".")[2])
+    kind = node_class(type_of(name, table))
     values = {key: value for key, value in table.items() if key not in keys}
     node = kind(convert(values, kind.Settings, name, also_known=keys))
     if placement.workers > 1 and not (node.stateless and node.outputs):
@@ -185,7 +202,7 @@ def _upstream_first(vertices: dict[str, Vertex]) -> list[str]:
         raise StreamsegError(f"the graph has a cycle: {' -> '.join(error.args[1])}") from None
 
 
-def _names(kinds: Any) -> str:
+def type_names(kinds: Any) -> str:
     return ", ".join(kind.__name__ for kind in kinds) or "nothing"
 
 

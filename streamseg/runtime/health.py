@@ -66,8 +66,8 @@ class Health:
                 self._newest[self.graph.vertices[name].source] = work.newest
 
     def output(self, source: str) -> NodeHealth:
-        """The figures of the source's last sink."""
-        return self.nodes[self.graph.sinks(source)[-1].name]
+        """The figures of the sink that delivers the source's results; the first of several."""
+        return self.nodes[min(self.graph.sinks(source), key=lambda v: len(v.node.outputs)).name]
 
     def result_age(self, source: str) -> float | None:
         """Seconds since the frame of the newest reported result was decoded."""

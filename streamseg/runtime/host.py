@@ -2,23 +2,28 @@
 
 import contextlib
 import logging
+import math
 import socket
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import zmq
 
-from streamseg.errors import StreamsegError, cause_of, redact
+from streamseg.errors import StreamsegError, cause_of, redact, unknown
 from streamseg.runtime import control
 from streamseg.runtime.admission import Admission
-from streamseg.runtime.graph import Graph
-from streamseg.runtime.links import Links, Parcel
+from streamseg.runtime.graph import CALLER, Graph
+from streamseg.runtime.links import Copy, Links, Parcel, Reply, Request, Watch
 from streamseg.runtime.messages import Message
-from streamseg.runtime.node import Context, Source
+from streamseg.runtime.node import Context, Node, Source
+from streamseg.runtime.settings import convert
 from streamseg.runtime.station import Station
+from streamseg.runtime.switchboard import Switchboard
 
 HEARTBEAT_SECONDS = 0.25
 
@@ -34,7 +39,10 @@ class Host:
         name: str,
         directory: Path | None,
         report: Callable[[control.Event], None],
+        switchboard: Switchboard | None = None,
     ) -> None:
+        self._switchboard = switchboard  # in the caller's process only
+        self._services = ExitStack()
         self._graph, self._name, self._directory, self._report = graph, name, directory, report
         self._drivers: dict[str, Station | Admission] = {}
         self._opened: list[str] = []
@@ -45,11 +53,24 @@ class Host:
 
     def open(self, restarted: bool) -> None:
         graph = self._graph
+        if self._switchboard:
+            self._switchboard.wake = self._wake
+            for service in graph.services.values():
+                service.switchboard = self._switchboard
+                service.open()
+                self._services.callback(service.close)
         for vertex in graph.hosts.get(self._name, ()):
             live, alone = graph.sources[vertex.source].live, len(graph.sources) == 1
             node = vertex.node
             node.context = Context(
-                vertex.name, vertex.source, live, restarted, alone, self._wake, self._directory
+                vertex.name,
+                vertex.source,
+                live,
+                restarted,
+                alone,
+                self._wake,
+                partial(self._links.is_watched, vertex.name),
+                self._directory,
             )
             with self._blaming(vertex.name):
                 node.open()
@@ -70,13 +91,21 @@ class Host:
                     driver.begin_epoch()
         self._busy = True
 
-    def wait(self, descriptors: Sequence[int]) -> list[int]:
+    @property
+    def busy(self) -> bool:
+        return self._busy
+
+    def wait(self, descriptors: Sequence[int], block: bool = True) -> list[int]:
         """Sleep until there is work or a heartbeat is due. Returns the readable `descriptors`."""
         inbox, alarm = self._links.inbox, self._alarm.fileno()
         watched: list[Any] = [
             (each, zmq.POLLIN) for each in (*descriptors, alarm, *([inbox] if inbox else []))
         ]
-        pause = 0 if self._busy else max(0, int((self._next_beat - time.monotonic()) * 1000) + 1)
+        pause = (
+            0
+            if self._busy or not block
+            else max(0, int((self._next_beat - time.monotonic()) * 1000) + 1)
+        )
         ready = dict(zmq.zmq_poll(watched, pause))
         if alarm in ready:
             self._alarm.recv(4096)
@@ -90,6 +119,8 @@ class Host:
     def work(self) -> None:
         """Give each node one turn."""
         self._busy = False
+        if self._switchboard:
+            self._switchboard.send(self._links)
         for name, driver in list(self._drivers.items()):
             began = time.thread_time()
             try:
@@ -113,6 +144,9 @@ class Host:
     def close(self) -> None:
         for source in self._graph.sources:
             self.halt(source)
+        if self._switchboard:
+            self._switchboard.give_up(math.inf)
+        self._services.close()
         self._links.close()
         self._alarm.close()
         self._bell.close()
@@ -128,7 +162,20 @@ class Host:
         self._report(beat)
 
     def _deliver(self, parcel: Parcel, message: Message | None) -> None:
-        if parcel.to in self._drivers:
+        if isinstance(parcel, Copy):
+            for service in self._graph.services.values() if message else ():
+                service.observe(parcel.sender, cast(Message, message))
+        elif isinstance(parcel, Reply):
+            if self._switchboard:
+                self._switchboard.accept(parcel)
+        elif isinstance(parcel, Watch):
+            self._links.watch(parcel)
+        elif parcel.to not in self._drivers:
+            return
+        elif isinstance(parcel, Request):
+            with self._blaming(parcel.to):
+                self._links.send(CALLER, _answer(self._graph.vertices[parcel.to].node, parcel))
+        else:
             self._drivers[parcel.to].accept(parcel, message)
             self._busy = True
 
@@ -148,3 +195,15 @@ class Host:
         log.debug("%s", redact("".join(traceback.format_exception(error))))
         lasting = isinstance(error, StreamsegError)
         self._report(control.Failed(name, cause_of(error), lasting))
+
+
+def _answer(node: Node, request: Request) -> Reply:
+    arguments = dict(request.command)
+    name = str(arguments.pop("command", ""))
+    try:
+        if name not in node.commands:
+            raise unknown("command", name, node.commands, f" for {request.to}")
+        command = convert(arguments, node.commands[name], name)
+        return Reply(request.ticket, node.command(command), None)
+    except StreamsegError as error:
+        return Reply(request.ticket, None, str(error))

@@ -1,13 +1,15 @@
 """Carries parcels between nodes: by hand within a process, over ZeroMQ between processes."""
 
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import zmq
 
 from streamseg.runtime import wire
-from streamseg.runtime.graph import Graph, Vertex
+from streamseg.runtime.graph import CALLER, Graph, Vertex
 from streamseg.runtime.messages import Message
 from streamseg.runtime.node import SourceState
 
@@ -46,7 +48,37 @@ class Notice(msgspec.Struct, tag=True, array_like=True):
     state: SourceState
 
 
-Parcel = Data | End | Credit | Notice
+class Request(msgspec.Struct, tag=True, array_like=True):
+    """A command from the caller's process."""
+
+    to: str
+    ticket: int
+    command: dict[str, Any]
+
+
+class Reply(msgspec.Struct, tag=True, array_like=True):
+    ticket: int
+    answer: Any
+    error: str | None
+
+
+class Watch(msgspec.Struct, tag=True, array_like=True):
+    """For so many seconds, copy some of these offered messages to the caller's process."""
+
+    to: str
+    offers: list[int]
+    seconds: float
+
+
+class Copy(msgspec.Struct, tag=True, array_like=True):
+    """A watched message follows."""
+
+    sender: str
+    offer: int
+
+
+Parcel = Data | End | Credit | Notice | Request | Reply | Watch | Copy
+COPIES_A_SECOND = 15
 _parcels = msgspec.msgpack.Decoder(Parcel)
 
 
@@ -65,8 +97,10 @@ class Links:
     ) -> None:
         self._graph, self._host, self._directory, self._deliver = graph, host, directory, deliver
         self._outboxes: dict[str, zmq.Socket] = {}
+        self._watched_until: dict[tuple[str, type[Message]], float] = {}
+        self._last_tick: dict[tuple[str, type[Message]], int] = {}
         self.inbox: zmq.Socket | None = None
-        if directory and host in graph.hosts:
+        if directory:
             self._zmq = zmq.Context()
             self._zmq.sndhwm = self._zmq.rcvhwm = self._zmq.linger = 0
             self._zmq.reconnect_ivl = 20
@@ -76,17 +110,38 @@ class Links:
 
     def emit(self, sender: Vertex, messages: Iterable[Message]) -> None:
         for message in messages:
-            body = None
+            routes: list[tuple[str, Parcel]] = []
             for name, port in sender.receivers.get(type(message), ()):
                 hosts = self._graph.vertices[name].hosts
-                host = hosts[message.turn % len(hosts)]
+                routes.append((hosts[message.turn % len(hosts)], Data(name, port)))
+            if self._watched_until and self._is_sampled(sender, message):
+                routes.append((CALLER, Copy(sender.name, sender.offers.index(type(message)))))
+            body = None
+            for host, parcel in routes:
                 if host == self._host:
-                    self._deliver(Data(name, port), message)
+                    self._deliver(parcel, message)
                     continue
                 body = body or wire.encode(message)
                 outbox = self._outbox(host)
-                outbox.send(msgspec.msgpack.encode(Data(name, port)), zmq.SNDMORE)
+                outbox.send(msgspec.msgpack.encode(parcel), zmq.SNDMORE)
                 outbox.send(body, copy=False)
+
+    def watch(self, wish: Watch) -> None:
+        for offer in wish.offers:
+            kind = self._graph.vertices[wish.to].offers[offer]
+            self._watched_until[wish.to, kind] = time.monotonic() + wish.seconds
+
+    def is_watched(self, name: str, kind: type[Message]) -> bool:
+        return time.monotonic() < self._watched_until.get((name, kind), 0.0)
+
+    def _is_sampled(self, sender: Vertex, message: Message) -> bool:
+        """Decided by the stamp alone, so that every node picks the same frames."""
+        key, tick = (
+            (sender.name, type(message)),
+            int(message.stamp.monotonic_time * COPIES_A_SECOND),
+        )
+        previous, self._last_tick[key] = self._last_tick.get(key), tick
+        return tick != previous and self.is_watched(*key)
 
     def end(self, sender: Vertex, epoch: int, frames: int) -> None:
         for receivers in sender.receivers.values():
@@ -95,7 +150,13 @@ class Links:
 
     def signal(self, parcel: End | Credit | Notice) -> None:
         """Of several workers the first gets it: they hold nothing back, so one can answer."""
-        host = self._graph.vertices[parcel.to].hosts[0]
+        self.send(self._graph.vertices[parcel.to].hosts[0], parcel)
+
+    def broadcast(self, parcel: Request | Watch) -> None:
+        for host in self._graph.vertices[parcel.to].hosts:
+            self.send(host, parcel)
+
+    def send(self, host: str, parcel: Parcel) -> None:
         if host == self._host:
             self._deliver(parcel, None)
         else:
@@ -105,8 +166,13 @@ class Links:
         """Deliver the next parcel, which must be waiting."""
         assert self.inbox
         parcel, message = _parcels.decode(self.inbox.recv()), None
-        if isinstance(parcel, Data):
-            kind = self._graph.vertices[parcel.to].node.inputs[parcel.port]
+        if isinstance(parcel, Data | Copy):
+            vertices = self._graph.vertices
+            kind = (
+                vertices[parcel.to].node.inputs[parcel.port]
+                if isinstance(parcel, Data)
+                else vertices[parcel.sender].offers[parcel.offer]
+            )
             message = wire.decode(self.inbox.recv(copy=False).buffer, kind)
         self._deliver(parcel, message)
 
@@ -122,4 +188,4 @@ class Links:
 
     def _address(self, host: str) -> str:
         # Numbers, not names: a socket's path is limited to 107 bytes.
-        return f"ipc://{self._directory}/{sorted(self._graph.hosts).index(host)}"
+        return f"ipc://{self._directory}/{sorted({CALLER, *self._graph.hosts}).index(host)}"

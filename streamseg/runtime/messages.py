@@ -1,9 +1,11 @@
 """What nodes send each other. A message is never changed once it has been emitted."""
 
+from typing import Any
+
 import msgspec
 
 from streamseg.arrays import Image
-from streamseg.results import Region, Result, Runs, Stamp
+from streamseg.results import ObjectStatus, Region, Result, Runs, Stamp
 
 
 class Message(msgspec.Struct, frozen=True):
@@ -56,6 +58,11 @@ class Segmentation(Message, frozen=True):
     runs: Runs
     regions: list[Region]
     scene_start: bool
+    objects: list[ObjectStatus] = []
+    extras: dict[str, Any] = {}  # anything that JSON can hold; it reaches every output
+
+    def with_extras(self, **extras: Any) -> "Segmentation":
+        return msgspec.structs.replace(self, extras=self.extras | extras)
 
     def result(self) -> Result:
         stamp = msgspec.structs.asdict(self.stamp)
@@ -66,4 +73,6 @@ class Segmentation(Message, frozen=True):
             scene_start=self.scene_start,
             regions={region.id: region for region in self.regions},
             runs=self.runs,
+            objects={status.id: status for status in self.objects},
+            extras=self.extras,
         )

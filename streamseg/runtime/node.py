@@ -1,16 +1,19 @@
 """The base classes of nodes. A node takes messages and returns messages; it sees no socket."""
 
 import enum
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import msgspec
 import numpy as np
 
-from streamseg.results import Stamp
+from streamseg.results import Header, Stamp
 from streamseg.runtime.messages import Message
+
+if TYPE_CHECKING:
+    from streamseg.runtime.switchboard import Switchboard
 
 SourceState = Literal["connecting", "streaming", "lost", "ended"]
 
@@ -29,6 +32,7 @@ class Context:
     restarted: bool  # an earlier process of this node died in this run
     only_source: bool  # the graph has one source
     wake: Callable[[], None]  # for a source's own thread: ask for a call to `grab`
+    is_watched: Callable[[type[Message]], bool]  # a viewer wants this type of message
     directory: Path | None
 
     def durable_counters(self, size: int) -> np.ndarray:
@@ -51,6 +55,8 @@ class Node:
     Settings: type[NodeSettings] = NodeSettings
     inputs: Sequence[type[Message]] = ()
     outputs: Sequence[type[Message]] = ()
+    on_request: Sequence[type[Message]] = ()  # emitted only while `context.is_watched` them
+    commands: ClassVar[Mapping[str, type[msgspec.Struct]]] = {}  # by name; see `command`
     stateless = False  # so it may have several workers
     holds = 0  # the most frames that it keeps back while it waits for more
     context: Context  # set before `open`
@@ -80,11 +86,27 @@ class Node:
         """The epoch has ended: emit what is still held."""
         return ()
 
+    def command(self, command: Any) -> dict[str, object]:
+        """Carry out one of `commands`, between two frames. Raise StreamsegError to refuse it."""
+        raise NotImplementedError
+
     def notice(self, state: SourceState) -> None:
         """For sinks of a live source: what the source is doing, a few times a second."""
 
     def close(self) -> None:
         """Release resources and complete outputs. Called after failures too."""
+
+
+class Service(Node):
+    """A node beside the graph, in the caller's process, such as the viewer.
+
+    It has no ports and takes no credit, so it cannot hold the graph up.
+    """
+
+    switchboard: "Switchboard"  # set before `open`
+
+    def observe(self, sender: str, message: Message) -> None:
+        """A message that was asked for with `switchboard.watch`."""
 
 
 class Capture(msgspec.Struct, frozen=True):
@@ -96,6 +118,7 @@ class Capture(msgspec.Struct, frozen=True):
     monotonic_time: float
     content: Any
     name: str | None = None
+    header: Header | None = None
 
 
 class Gap(enum.Enum):
@@ -110,6 +133,7 @@ class Source(Node):
     """A node without inputs. `process(stamp, capture)` turns each admitted frame into messages."""
 
     live = False
+    is_blank = False  # it has yet to be told what to read
     max_frames: int | None = None
     frame_bytes = 0  # of the latest frame; large frames get less credit
     process: Callable[[Stamp, Capture], Iterable[Message]]

@@ -77,9 +77,10 @@ class Station:
     def _emit(self, messages: Iterable[Message], may_hold: int) -> None:
         """A frame that a node swallows would stall the graph for ever, so it is an error."""
         for message in messages:
-            if type(message) not in self._accounted:
+            if type(message) in self._accounted:
+                self._accounted[type(message)] = message.span.stop
+            elif type(message) not in self.vertex.node.on_request:
                 raise StreamsegError(f"{type(message).__name__} is not among its outputs")
-            self._accounted[type(message)] = message.span.stop
             self._links.emit(self.vertex, (message,))
         for kind, accounted in self._accounted.items():
             if self._next - accounted > may_hold:

@@ -15,6 +15,7 @@ from streamseg.runtime.health import Health
 from streamseg.runtime.host import Host
 from streamseg.runtime.patience import Patience
 from streamseg.runtime.processes import LauncherProcess, Process, RunDirectory
+from streamseg.runtime.switchboard import Switchboard
 
 CRASH_LOOP = 5  # failures in a row, each soon after its start
 _SOON_SECONDS = 15.0
@@ -30,6 +31,7 @@ class Supervisor:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.health = graph, Health(graph)
+        self.switchboard = Switchboard(graph, self.health)
         self._running = set(graph.sources)
         self._waiting = set(graph.sources)  # for all their nodes to be ready
         self._errors: dict[str, str] = {}
@@ -52,7 +54,7 @@ class Supervisor:
             self._limit_threads = OneThread().limit
         self._directory = RunDirectory() if self._due else None
         path = self._directory.path if self._directory else None
-        self._host = Host(self.graph, CALLER, path, self._local_events.append)
+        self._host = Host(self.graph, CALLER, path, self._local_events.append, self.switchboard)
         try:
             self._host.open(restarted=False)
         except BaseException:
@@ -69,7 +71,16 @@ class Supervisor:
         """Finish the frames under way and end. Safe in a signal handler or another thread."""
         self._drain_asked = True
 
-    def step(self) -> bool:
+    @property
+    def has_ended(self) -> bool:
+        return not self._running
+
+    @property
+    def busy(self) -> bool:
+        """Whether the nodes in this process have more to do right now."""
+        return self._host.busy or bool(self._local_events)
+
+    def step(self, block: bool = True) -> bool:
         """Wait up to a heartbeat for something to do, and do it."""
         self._hear_local()
         self._fork_due()
@@ -80,7 +91,7 @@ class Supervisor:
             return False
         lines = {process.line.fileno(): process for process in self._processes.values()}
         launcher = [self._launcher.line.fileno()] if self._launcher else []
-        for descriptor in self._host.wait([*launcher, *lines]):
+        for descriptor in self._host.wait([*launcher, *lines], block):
             if descriptor in lines:
                 self._hear(lines[descriptor])
             else:

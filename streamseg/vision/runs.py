@@ -51,3 +51,11 @@ def _measure(ids: Ids, lengths: Ids, width: int, count: int) -> np.ndarray:
         if x == width:
             x, y = 0, y + 1
     return sums
+
+
+def pad(runs: Runs, above: int, below: int) -> Runs:
+    """Add rows of id 0."""
+    rows, columns = runs.shape
+    ids, lengths = np.pad(runs.ids, (above, below)), np.pad(runs.lengths, (above, below))
+    lengths[lengths == 0] = columns
+    return Runs((above + rows + below, columns), ids, lengths)

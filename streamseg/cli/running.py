@@ -4,7 +4,7 @@ import contextlib
 import signal
 from collections.abc import Iterator
 
-from streamseg.console import say, showing, summarise
+from streamseg.cli.console import say, showing, summarise
 from streamseg.runtime.graph import CALLER, Graph
 from streamseg.runtime.supervisor import Supervisor
 

@@ -65,7 +65,7 @@ def showing(health: Health) -> Iterator[Callable[[], None]]:
 
 
 def summarise(health: Health) -> None:
-    if health.began is None or not any(a.decoded for a in health.accounts.values()):
+    if health.began is None or not any(a.done for a in health.accounts.values()):
         return
     seconds = time.monotonic() - health.began
     rows = {

@@ -1,0 +1,187 @@
+"""Follows chosen objects pixel by pixel."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from streamseg.arrays import Field, LabelMap
+from streamseg.errors import StreamsegError
+from streamseg.media.images import read_labels
+from streamseg.nodes.superpixelizer import Superpixels
+from streamseg.objects import drawing, masks
+from streamseg.objects.group import LEDGER_SIZE, ObjectGroup
+from streamseg.objects.method import Method
+from streamseg.objects.scene import Scene
+from streamseg.objects.spotting import Spotter
+from streamseg.runtime.messages import Frame, Message, Picture, Segmentation
+from streamseg.runtime.node import Node, NodeSettings
+from streamseg.vision import runs as run_tools
+
+BoxValues = tuple[float, float, float, float]
+_MOST_SALIENCY_SUPERPIXELS = 4000  # spatial saliency compares all pairs
+
+
+def _weight(text: str) -> Meta:
+    return Meta(ge=0, le=100, description=f"the weight of {text}; 0 turns it off")
+
+
+class ObjectSettings(NodeSettings, frozen=True):
+    mask: Annotated[str, Meta(description="an image of the first frame's objects")] = ""
+    mask_png: Annotated[bytes, Meta(description="the same, as the file's content")] = b""
+    boxes: Annotated[list[BoxValues], Meta(description="X, Y, W, H in the first frame")] = []
+    points: Annotated[list[tuple[float, float]], Meta(description="X, Y in the first frame")] = []
+    auto: Annotated[bool, Meta(description="while there is no object, look for one")] = False
+    colour: Annotated[float, _weight("the adaptive colour model")] = 0.5
+    anchor: Annotated[float, _weight("the colours anchored to the first frame")] = 1.0
+    local_colour: Annotated[float, _weight("the colour models per patch")] = 1.0
+    motion: Annotated[float, _weight("motion against the background")] = 1.0
+    temporal: Annotated[float, _weight("temporal saliency")] = 0.0
+    spatial: Annotated[float, _weight("spatial saliency")] = 0.0
+    shape: Annotated[float, _weight("the flow-warped shape")] = 1.0
+    weights: Annotated[
+        Literal["local", "global"], Meta(description="whether weights adapt along the edge")
+    ] = "local"
+    smoothness: Annotated[float, Meta(ge=0, le=100, description="the cost of outline")] = 2.0
+    flat_cost: Annotated[
+        float, Meta(ge=0, le=1, description="the share of that cost on the strongest edge")
+    ] = 0.1
+    recover: Annotated[bool, Meta(description="let go of a vanished object and seek it")] = True
+
+
+class Add(msgspec.Struct, forbid_unknown_fields=True):
+    box: BoxValues | None = None
+    point: tuple[float, float] | None = None
+    mask_png: bytes | None = None
+    index: int | None = None  # of the frame that it refers to; the newest if not given
+
+
+class Remove(msgspec.Struct, forbid_unknown_fields=True):
+    id: int
+
+
+class Evidence(Message, frozen=True):
+    """Each cue's log-odds on one object's canvas."""
+
+    object_id: int
+    names: list[str]
+    odds: Field
+
+
+class ObjectTracker(Node):
+    """A locally weighted graph cut per object."""
+
+    Settings = ObjectSettings
+    settings: ObjectSettings
+    inputs = (Picture, Frame, Superpixels)
+    outputs = (Segmentation,)
+    on_request = (Evidence,)
+    commands: ClassVar = {"add": Add, "remove": Remove}
+
+    def files_read(self) -> list[Path]:
+        path = Path(self.settings.mask).expanduser()
+        return [path, path.parent] if self.settings.mask else []
+
+    def check(self, facts: dict[str, int]) -> None:
+        settings, mask = self.settings, self._first_mask()
+        if not any(self.method().weights.values()):
+            raise StreamsegError("the object tracker needs a cue with a weight above 0")
+        if settings.spatial and facts["superpixels"] > _MOST_SALIENCY_SUPERPIXELS:
+            raise StreamsegError(f"spatial saliency takes {_MOST_SALIENCY_SUPERPIXELS} superpixels")
+        if len(settings.boxes) + len(settings.points) > masks.MOST_OBJECTS:
+            raise StreamsegError(f"the limit is {masks.MOST_OBJECTS} objects")
+        if "height" in facts:
+            shape = facts["height"], facts["width"]
+            if mask is not None:
+                masks.check_mask(mask, shape)
+            for box in settings.boxes:
+                masks.fit_box(box, shape)
+            for point in settings.points:
+                masks.fit_point(point, shape)
+
+    def method(self) -> Method:
+        settings = self.settings
+        names = ("colour", "anchor", "local_colour", "motion", "temporal", "spatial")
+        return Method(
+            weights={name: getattr(settings, name) for name in names},
+            local=settings.weights == "local",
+            shape=settings.shape,
+            smoothness=settings.smoothness,
+            flat_cost=settings.flat_cost,
+            recover=settings.recover,
+        )
+
+    def open(self) -> None:
+        ledger = self.context.durable_counters(LEDGER_SIZE).view(np.float64)
+        self._group = ObjectGroup(self.method(), ledger)
+
+    def reset(self) -> None:
+        self._group.interrupt()
+        self._spotter = Spotter()
+
+    def process(
+        self, picture: Picture, frame: Frame, superpixels: Superpixels
+    ) -> Iterator[Message]:
+        stamp, group = frame.stamp, self._group
+        images = picture.image, frame.image, superpixels.lab, superpixels.labels
+        scene = Scene(*images, stamp.media_time, stamp.index)
+        group.update(scene)
+        if not group.has_begun:
+            self._start()
+        if self.settings.auto and not group.targets and (start := self._spotter.spot(scene)):
+            group.add(start)
+            self._spotter = Spotter()
+        if group.given is not None:
+            runs = run_tools.encode(group.given)
+        else:
+            runs = drawing.draw(group.targets, picture.image.shape[:2])
+        if picture.ignored:
+            runs = run_tools.blank(runs, picture.ignored)
+        regions, statuses = drawing.tabulate(group.targets, runs)
+        yield Segmentation(stamp, runs, regions, stamp.sequence == 0, statuses)
+        if self.context.is_watched(Evidence):
+            yield from self._evidence(frame)
+
+    def command(self, command: Add | Remove) -> dict[str, object]:
+        group = self._group
+        if isinstance(command, Remove):
+            group.remove(command.id)
+            return {}
+        if sum(start is not None for start in (command.box, command.point, command.mask_png)) != 1:
+            raise StreamsegError("give one of a box, a point and a mask")
+        if command.box:
+            return {"ids": [group.add_box(command.box, command.index)]}
+        if command.point:
+            return {"ids": [group.add_point(command.point, command.index)]}
+        return {"ids": group.add_mask(_read_mask(command.mask_png or b""), command.index)}
+
+    def _start(self) -> None:
+        if (mask := self._first_mask()) is not None:
+            self._group.add_mask(mask, own_ids=True)
+        for box in self.settings.boxes:
+            self._group.add_box(box)
+        for point in self.settings.points:
+            self._group.add_point(point)
+
+    def _first_mask(self) -> LabelMap | None:
+        if self.settings.mask:
+            return _read_mask(Path(self.settings.mask).expanduser())
+        return _read_mask(self.settings.mask_png) if self.settings.mask_png else None
+
+    def _evidence(self, frame: Frame) -> Iterator[Evidence]:
+        """Of the newest object that shows."""
+        for object_id, target in reversed(self._group.targets.items()):
+            if target.state == "tracked" and target.follower and target.follower.evidence:
+                cues = {**target.follower.evidence, "sum": target.odds}
+                yield Evidence(frame.stamp, object_id, list(cues), np.stack(list(cues.values())))
+                return
+
+
+def _read_mask(file: Path | bytes) -> LabelMap:
+    values = read_labels(file, as_objects=True)
+    if isinstance(file, bytes):
+        return masks.object_ids(values, "the mask")
+    return masks.object_ids(values, str(file), lossy=file.suffix.lower() in (".jpg", ".jpeg"))

@@ -1,0 +1,173 @@
+"""The commands."""
+
+import json
+import sys
+import tempfile
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from setproctitle import setproctitle
+
+from streamseg import presets
+from streamseg.cli.console import say, show_logs
+from streamseg.cli.describing import describe_graph, describe_node_types
+from streamseg.cli.options import flag, option, with_shared_options
+from streamseg.cli.running import run_graph
+from streamseg.errors import StreamsegError, redact
+from streamseg.runtime import graph_file
+from streamseg.runtime.graph import Graph
+from streamseg.runtime.graph_file import Tables
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+Source = Annotated[
+    str, typer.Argument(help="A video, image, folder, ROS 2 bag, URL, device or camera number.")
+]
+Preset = Annotated[str, typer.Option(metavar="NAME", help="default, paper or learned.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(installed_version("streamseg"))
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Real-time video segmentation with ids that last from frame to frame."""
+
+
+@app.command()
+@with_shared_options
+def segment(
+    source: Source,
+    preset: Preset = "default",
+    granularity: Annotated[
+        float | None, option("0..1", "Few regions to many; 0.5 if unset.")
+    ] = None,
+    **options: Any,
+) -> int:
+    """Split a video into regions that keep their ids."""
+    return _run(presets.region_tables(preset), uri=source, granularity=granularity, **options)
+
+
+@app.command()
+@with_shared_options
+def track(
+    source: Source,
+    mask: Annotated[str | None, option("PNG", "The objects in the first frame.")] = None,
+    box: Annotated[list[str] | None, option("X,Y,W,H", "Around an object; may repeat.")] = None,
+    point: Annotated[list[str] | None, option("X,Y", "On an object; may repeat.")] = None,
+    auto: Annotated[bool, flag("--auto", "Wait for something that moves or stands out.")] = False,
+    preset: Preset = "default",
+    **options: Any,
+) -> int:
+    """Follow objects pixel by pixel."""
+    ways = sum(map(bool, (mask, box, point, auto)))
+    if ways > 1 or not (ways or options["view"] or options["control"]):
+        raise StreamsegError("start with one of --mask, --box, --point and --auto")
+    boxes = [_numbers(text, "--box", "X,Y,W,H") for text in box or ()]
+    points = [_numbers(text, "--point", "X,Y") for text in point or ()]
+    starts = {"mask": mask, "boxes": boxes, "points": points, "auto": auto}
+    return _run(presets.object_tables(preset), uri=source, **starts, **options)
+
+
+@app.command()
+@with_shared_options
+def run(
+    graph: Annotated[Path, typer.Argument(help="A TOML file, or the name of a shipped graph.")],
+    check: Annotated[bool, flag("--check", "Validate and draw the graph; run nothing.")] = False,
+    **options: Any,
+) -> int:
+    """Run a graph file."""
+    is_name = str(graph).isidentifier() and not graph.exists()
+    tables = graph_file.load_shipped(str(graph)) if is_name else graph_file.load(graph)
+    sys.path.append(str(graph.absolute().parent))  # nodes of one's own may live beside the file
+    if not check:
+        return _run(tables, **options)
+    checked = _graph(tables, options)
+    checked.check(inputs_needed=False)
+    print(describe_graph(checked))
+    return 0
+
+
+@app.command()
+@with_shared_options
+def demo(**options: Any) -> int:
+    """Segment a built-in scene, and write its overlay or show it with --view."""
+    from streamseg.demo import write_scene
+
+    options["loop"] |= options["view"]
+    options["video"] = options["video"] or (None if options["view"] else "streamseg-demo.mp4")
+    with tempfile.TemporaryDirectory() as folder:
+        scene = Path(folder, "scene.mp4")
+        write_scene(scene)
+        status = _run(presets.region_tables("default"), uri=str(scene), **options)
+    if options["video"]:
+        say(f"the overlay is in {Path(options['video']).resolve()}")
+    return status
+
+
+@app.command()
+def nodes() -> None:
+    """List every type of node, with its ports and settings."""
+    print(describe_node_types())
+
+
+@app.command()
+def evaluate(
+    found: Annotated[Path, typer.Argument(help="A folder of label images.")],
+    truth: Annotated[Path, typer.Argument(help="The true labels, under the same file names.")],
+    objects: Annotated[
+        bool | None, flag("--objects/--regions", "Which scores; by default the labels decide.")
+    ] = None,
+    as_json: Annotated[bool, flag("--json", "Print the scores as JSON.")] = False,
+) -> None:
+    """Score regions (VPR, BPR, flicker) or objects (J, contour F, wrong pixels)."""
+    from streamseg.evaluation.folders import describe, score_folders
+
+    scores = score_folders(found, truth, objects)
+    print(json.dumps(scores) if as_json else describe(scores))
+
+
+def _numbers(text: str, name: str, form: str) -> list[float]:
+    try:
+        return [float(part) for part, _ in zip(text.split(","), form.split(","), strict=True)]
+    except ValueError:
+        raise StreamsegError(f"{name} takes {form}, not {text!r}") from None
+
+
+def _graph(tables: Tables, options: dict[str, Any]) -> Graph:
+    show_logs(options["verbose"])
+    settings = {}
+    for assignment in options["settings"] or ():
+        path, equals, value = assignment.partition("=")
+        if not equals:
+            raise StreamsegError(f"--set takes NODE.KEY=VALUE, not {assignment!r}")
+        settings[path.strip()] = value
+    return Graph(presets.configure(tables, options, settings, not options["single_process"]))
+
+
+def _run(tables: Tables, **options: Any) -> int:
+    return run_graph(_graph(tables, options), options["metrics"])
+
+
+def execute(arguments: list[str]) -> int:
+    """Run a command line, and return its exit status."""
+    shown = [redact(argument) for argument in arguments]
+    if shown != arguments:  # every user of the machine can read a command line
+        setproctitle(" ".join(["streamseg", *shown]))
+    try:
+        return app(arguments or ["--help"], prog_name="streamseg", standalone_mode=False) or 0
+    except StreamsegError as error:
+        say(f"error: {error}")
+        return 1
+    except typer.TyperException as error:
+        say(f"error: {error.format_message()}")
+        return 2

@@ -1,0 +1,56 @@
+"""Graphs and node types as text."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from streamseg.errors import StreamsegError
+from streamseg.runtime.graph import Graph, node_class, registered_types, type_names
+from streamseg.runtime.node import Node
+
+
+def describe_graph(graph: Graph) -> str:
+    """Each node, its process, and an arrow for each type of message that it sends on."""
+    lines = []
+    for vertex in graph:
+        lines.append(f"{vertex.name}  [{', '.join(vertex.hosts)}]")
+        for number, (kind, receivers) in enumerate(vertex.receivers.items(), 1):
+            corner = "`" if number == len(vertex.receivers) else "|"
+            names = ", ".join(name for name, _ in receivers)
+            lines.append(f"  {corner}-- {kind.__name__ + ' ':-<14}-> {names}")
+    return "\n".join([*lines, *(f"{name}  [caller]" for name in graph.services)])
+
+
+def describe_node_types() -> str:
+    sections = []
+    for name in registered_types():
+        try:
+            sections.append("\n".join(_node_lines(name, node_class(name))))
+        except StreamsegError as error:
+            sections.append(f"{name}: {error}")
+    return "\n\n".join(sections)
+
+
+def _node_lines(name: str, kind: type[Node]) -> Iterator[str]:
+    yield f"{name}: {(inspect.getdoc(kind) or '').partition(chr(10))[0]}"
+    yield f"  takes {type_names(kind.inputs)}; gives {type_names(kind.outputs)}" + (
+        "; may have several workers" if kind.stateless else ""
+    )
+    (schema,) = msgspec.json.schema_components([kind.Settings])[1].values()
+    for key, field in schema["properties"].items():
+        default = msgspec.json.encode(field["default"]).decode() if "default" in field else "?"
+        variant = field.get("anyOf", [field])[0]
+        text = field.get("description") or variant.get("description", "")
+        yield f"  {f'{key} = {default}':30} {text}{_allowed(variant)}"
+
+
+def _allowed(schema: dict[str, Any]) -> str:
+    if "enum" in schema:
+        return f" ({', '.join(map(str, schema['enum']))})"
+    low = schema.get("minimum", schema.get("exclusiveMinimum"))
+    high = schema.get("maximum", schema.get("exclusiveMaximum"))
+    if low is None:
+        return ""
+    return f" (from {low})" if high is None else f" ({low} to {high})"

@@ -1,0 +1,68 @@
+"""Scores of followed objects: J and contour F (DAVIS), and wrong pixels (SegTrack)."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import cv2
+import numpy as np
+
+from streamseg.evaluation.volumes import Tally, boundary_map
+
+_TOLERANCE = 0.008  # of the diagonal
+
+
+def jaccard(found: np.ndarray, truth: np.ndarray) -> float:
+    union = np.count_nonzero(found | truth)
+    return np.count_nonzero(found & truth) / union if union else 1.0
+
+
+def contour_f(found: np.ndarray, truth: np.ndarray) -> float:
+    ours, theirs = boundary_map(found), boundary_map(truth)
+    if not ours.any() or not theirs.any():
+        return float(ours.any() == theirs.any())
+    radius = math.ceil(_TOLERANCE * math.hypot(*found.shape))
+    x, y, width, height = cv2.boundingRect((ours | theirs).view(np.uint8))
+    ours, theirs = (edge[y : y + height, x : x + width] for edge in (ours, theirs))
+    near_ours, near_theirs = (
+        cv2.distanceTransform((~edge).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) <= radius
+        for edge in (ours, theirs)
+    )
+    return Tally((ours & near_theirs).sum(), ours.sum(), (theirs & near_ours).sum(), theirs.sum()).f
+
+
+def score_objects(frames: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
+    """From each frame's found and true labels.
+
+    J and F leave out the first and last frames, wrong pixels only the first, if there are enough.
+    """
+    j: list[dict[int, float]] = []
+    f: list[dict[int, float]] = []
+    wrong, objects = [], set[int]()
+    for found, truth in _with_matching_ids(frames):
+        objects.update(np.flatnonzero(np.bincount(truth.ravel())[1:]) + 1)
+        present = objects.union(np.flatnonzero(np.bincount(found.ravel())[1:]) + 1)
+        j.append({each: jaccard(found == each, truth == each) for each in present})
+        f.append({each: contour_f(found == each, truth == each) for each in present})
+        wrong.append(np.count_nonzero(found != truth))
+
+    def mean(rows: list[dict[int, float]]) -> float:
+        values = [row.get(each, 1.0) for row in rows[1:-1] or rows for each in objects]
+        return float(np.mean(values or [0.0]))
+
+    figures = {
+        "j": mean(j),
+        "contour_f": mean(f),
+        "wrong_pixels": float(np.mean(wrong[1:] or wrong)),
+    }
+    return {"frames": len(wrong), **figures}
+
+
+def _with_matching_ids(
+    frames: Iterable[tuple[np.ndarray, np.ndarray]],
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """A binary mask's 255 is object 1, which is the id that a box or a point gets."""
+    for pair in frames:
+        found, truth = (
+            labels // 255 if ((labels == 0) | (labels == 255)).all() else labels for labels in pair
+        )
+        yield found, truth

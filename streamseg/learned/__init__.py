@@ -1,0 +1,1 @@
+"""Features from a frozen network, on ONNX Runtime."""

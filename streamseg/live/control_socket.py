@@ -1,0 +1,39 @@
+"""Serves commands as JSON on a ZeroMQ REP socket."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import zmq
+
+from streamseg.errors import StreamsegError
+from streamseg.live.binding import BoundSocket
+
+_LARGEST_REQUEST = 16 << 20
+
+
+class ControlSocket:
+    def __init__(self, endpoint: str, answer: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
+        self._answer = answer
+        self._bound = BoundSocket(zmq.REP, endpoint, "listen", maxmsgsize=_LARGEST_REQUEST)
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._serve, name="streamseg-control", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stop.set()
+        self._thread.join()
+        self._bound.close()
+
+    def _serve(self) -> None:
+        socket = self._bound.socket
+        while not self._stop.is_set():
+            if not socket.poll(100):
+                continue
+            request = socket.recv_multipart()[0]
+            try:
+                reply = {"ok": True, **self._answer(msgspec.json.decode(request, type=dict))}
+            except (StreamsegError, msgspec.DecodeError, ValueError, RecursionError) as error:
+                reply = {"ok": False, "error": str(error)}
+            socket.send(msgspec.json.encode(reply))

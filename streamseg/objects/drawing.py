@@ -1,0 +1,70 @@
+"""From the objects' canvases to one full-size label image and its table."""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import LabelMap
+from streamseg.objects.follower import Follower
+from streamseg.objects.target import Target
+from streamseg.objects.view import SIDE
+from streamseg.results import ObjectStatus, Region, Runs
+from streamseg.vision import runs as run_tools
+from streamseg.vision.upsampling import Upsampler
+
+
+def draw(targets: Mapping[int, Target], shape: tuple[int, int]) -> Runs:
+    """Outlines are refined at full size. A pixel that two claim goes to the stronger evidence."""
+    shown = {
+        object_id: (target, target.follower)
+        for object_id, target in targets.items()
+        if target.state == "tracked" and target.follower
+    }
+    windows = [follower.view.window for _, follower in shown.values()]
+    top = min((window.y for window in windows), default=0)
+    bottom = max((window.y + window.height for window in windows), default=1)
+    band = np.zeros((bottom - top, shape[1]), np.uint16)
+    claims = np.zeros(band.shape, np.float32) if len(shown) > 1 else None
+    for object_id, (target, follower) in shown.items():
+        window = follower.view.window
+        place = window._replace(y=window.y - top).slices
+        wins = _full_size(follower) > 0
+        if claims is not None:
+            claim = cv2.resize(cv2.blur(target.odds, (5, 5)), window[2:])
+            wins &= (band[place] == 0) | (claim > claims[place])
+            np.copyto(claims[place], claim, where=wins)
+        np.copyto(band[place], np.uint16(object_id), where=wins)
+    return run_tools.pad(run_tools.encode(band), top, shape[0] - bottom)
+
+
+def tabulate(targets: Mapping[int, Target], runs: Runs) -> tuple[list[Region], list[ObjectStatus]]:
+    """A row for each object that shows, and a status for every one."""
+    ids = np.array([0, *sorted(targets)], np.uint16)
+    numbered = Runs(runs.shape, np.searchsorted(ids, runs.ids).astype(np.uint16), runs.lengths)
+    regions, statuses = [], []
+    measures = run_tools.measure(numbered, len(ids))[1:]
+    for object_id, (area, box, x, y) in zip(ids[1:].tolist(), measures, strict=True):
+        target, follower = targets[object_id], targets[object_id].follower
+        if area and follower:
+            blue, green, red = map(round, cv2.mean(follower.view.image, follower.mask)[:3])
+            across, down = follower.velocity.round(1).tolist()
+            centroid = round(x, 2), round(y, 2)
+            regions.append(
+                Region(
+                    object_id, box, area, centroid, (across, down), (red, green, blue), target.born
+                )
+            )
+        state = "occluded" if target.state == "tracked" and not area else target.state
+        statuses.append(
+            ObjectStatus(object_id, state, round(float(target.confidence), 3) if area else 0.0)
+        )
+    return regions, statuses
+
+
+def _full_size(follower: Follower) -> LabelMap:
+    view = follower.view
+    picture = np.ascontiguousarray(view.scene.picture[view.window.slices])
+    upsampler = Upsampler((SIDE, SIDE), picture.shape)
+    mask = follower.mask
+    return upsampler.enlarge(mask.astype(np.uint16), view.image, picture, mask).decode()

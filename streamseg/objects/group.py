@@ -1,0 +1,139 @@
+"""All the objects of one stream: their ids, their starts, and one label image without overlaps."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, LabelMap
+from streamseg.errors import StreamsegError
+from streamseg.objects import masks, starts
+from streamseg.objects.masks import MOST_OBJECTS
+from streamseg.objects.method import Method
+from streamseg.objects.scene import Scene
+from streamseg.objects.search import Look
+from streamseg.objects.target import Target
+from streamseg.objects.view import Box
+from streamseg.vision.palette import COLOURS
+
+# A ledger is the last id given, then a row an object: id, birth, width, height, area, colours.
+_ROW = 5 + COLOURS
+LEDGER_SIZE = 1 + MOST_OBJECTS * _ROW
+_RECENT_FRAMES, _RECENT_BYTES = 20, 56 << 20
+
+
+class ObjectGroup:
+    """Given the `ledger` of a group that died, it starts with that group's objects, all lost."""
+
+    def __init__(self, method: Method, ledger: np.ndarray | None = None) -> None:
+        self._method = method
+        self._ledger = np.zeros(LEDGER_SIZE) if ledger is None else ledger
+        self._rows = self._ledger[1:].reshape(MOST_OBJECTS, _ROW)
+        self._recent: deque[Scene] = deque(maxlen=_RECENT_FRAMES)
+        self.given: LabelMap | None = None  # a mask given for the newest frame, to echo exactly
+        self.targets = {
+            int(row[0]): Target(method, Look(np.float32(row[5:]), row[2:4], row[4]), int(row[1]))
+            for row in self._rows.copy()
+            if row[0]
+        }
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._ledger[0])
+
+    def interrupt(self) -> None:
+        self._recent.clear()
+        for target in self.targets.values():
+            target.interrupt()
+
+    def update(self, scene: Scene) -> None:
+        self._recent.append(scene)
+        while len(self._recent) > 1 and len(self._recent) * scene.picture.nbytes > _RECENT_BYTES:
+            self._recent.popleft()
+        self.given = None
+        held = self._footprints() if len(self.targets) > 1 else {}
+        for object_id, target in self.targets.items():
+            others = [footprint for owner, footprint in held.items() if owner != object_id]
+            target.update(scene, np.bitwise_or.reduce(others) if others else None)
+        self._save()
+
+    def add_mask(
+        self, mask: LabelMap, index: int | None = None, own_ids: bool = False
+    ) -> list[int]:
+        """One object per value. With `own_ids` the values are the ids."""
+        scene = self._scene(index)
+        masks.check_mask(mask, scene.picture.shape)
+        values = np.unique(mask[mask > 0]).tolist()
+        self._check_room(len(values))
+        ids = [
+            self.add(starts.from_mask(scene, (mask == value).view(np.uint8)), value * own_ids)
+            for value in values
+        ]
+        self.given = mask if own_ids else None
+        return ids
+
+    def add_box(self, box: Sequence[float], index: int | None = None) -> int:
+        scene = self._scene(index)
+        start = partial(starts.from_box, scene, Box(*masks.fit_box(box, scene.picture.shape)))
+        return self.add(start(), again=start)
+
+    def add_point(self, point: Sequence[float], index: int | None = None) -> int:
+        scene = self._scene(index)
+        start = partial(starts.from_point, scene, *masks.fit_point(point, scene.picture.shape))
+        return self.add(start(), again=start)
+
+    def add(
+        self,
+        start: starts.Start,
+        object_id: int = 0,
+        again: Callable[[Scene], starts.Start] | None = None,
+    ) -> int:
+        """An object that starts in an earlier frame is followed up to the newest at once."""
+        self._check_room(1)
+        began = start[0].scene
+        target = Target(self._method, Look.of(*start), began.index)
+        target.place(*start)
+        target.reconsider = again
+        for scene in self._recent:
+            if scene.index > began.index:
+                target.update(scene, None)
+        while not object_id or object_id in self.targets:
+            object_id = max(object_id, int(self._ledger[0])) % 65535 + 1
+            self._ledger[0] = object_id
+        self._ledger[0] = max(self._ledger[0], object_id)
+        self.targets[object_id], self.given = target, None
+        self._save()
+        return object_id
+
+    def remove(self, object_id: int) -> None:
+        if self.targets.pop(object_id, None) is None:
+            raise StreamsegError(f"there is no object {object_id}")
+        self._save()
+
+    def _scene(self, index: int | None) -> Scene:
+        """The frame with this index, or the nearest that is still at hand."""
+        if not self._recent:
+            raise StreamsegError("there is no frame yet")
+        if index is None:
+            return self._recent[-1]
+        return min(self._recent, key=lambda scene: abs(scene.index - index))
+
+    def _check_room(self, count: int) -> None:
+        if len(self.targets) + count > MOST_OBJECTS:
+            raise StreamsegError(f"the limit is {MOST_OBJECTS} objects")
+
+    def _footprints(self) -> dict[int, ByteMap]:
+        """Where each object surely was; its rim may well be another's by now."""
+        return {
+            object_id: cv2.erode(follower.view.on_reduced(follower.mask), None)
+            for object_id, target in self.targets.items()
+            if target.state == "tracked" and (follower := target.follower)
+        }
+
+    def _save(self) -> None:
+        for row, (object_id, target) in zip(self._rows, self.targets.items(), strict=False):
+            row[:5] = object_id, target.born, *target.look.size, target.look.area
+            row[5:] = target.look.colours
+        self._rows[len(self.targets) :, 0] = 0

@@ -1,0 +1,56 @@
+"""First masks as annotation tools save them, and boxes and points as users type them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamseg.arrays import LabelMap
+from streamseg.errors import StreamsegError
+
+MOST_OBJECTS = 16
+_OVERHANG = 0.02  # of the frame, as a detector's box may have
+
+
+def object_ids(values: np.ndarray, what: str, lossy: bool = False) -> LabelMap:
+    """From the values of a label image (grey levels, indices or 0xRRGGBB) to ids."""
+    levels, counts = np.unique(values[values > 0], return_counts=True)
+    if not len(levels):
+        raise StreamsegError(f"{what} is empty: every pixel is 0")
+    soft = len(levels) > 4 and levels[-1] in (255, 65535) and counts[-1] > counts[:-1].max()
+    if (lossy or soft) and levels[-1] <= 65535:  # one object with a smoothed outline
+        return np.where(values > levels[-1] // 2, levels[-1], 0).astype(np.uint16)
+    if len(levels) > MOST_OBJECTS:
+        raise StreamsegError(
+            f"{what} has {len(levels)} values; the limit is {MOST_OBJECTS} objects"
+        )
+    return values.astype(np.uint16)
+
+
+def check_mask(mask: LabelMap, shape: Sequence[int]) -> None:
+    if mask.shape != tuple(shape[:2]):
+        raise StreamsegError(
+            f"the mask is {mask.shape[1]}x{mask.shape[0]}, but the frame is {shape[1]}x{shape[0]}"
+        )
+
+
+def fit_box(box: Sequence[float], shape: Sequence[int]) -> tuple[int, int, int, int]:
+    """X, Y, W, H in whole pixels, trimmed if it hangs a little over the frame's edge."""
+    corner, limit = np.array(box[:2], float), np.array([shape[1], shape[0]])
+    far, shown = corner + box[2:], ",".join(f"{value:g}" for value in box)
+    if not (far - corner >= 1).all():
+        raise StreamsegError(f"the box {shown} needs a width and a height of at least 1")
+    first, last = corner.clip(0, limit).round(), far.clip(0, limit).round()
+    overhang = np.maximum(-corner, far - limit)
+    if (overhang > _OVERHANG * limit).any() or (last <= first).any():
+        raise StreamsegError(
+            f"the box {shown} (X,Y,W,H) is outside the {limit[0]}x{limit[1]} frame"
+        )
+    (x, y), (width, height) = first.astype(int).tolist(), (last - first).astype(int).tolist()
+    return x, y, width, height
+
+
+def fit_point(point: Sequence[float], shape: Sequence[int]) -> tuple[int, int]:
+    x, y = point
+    if not (0 <= x < shape[1] and 0 <= y < shape[0]):
+        raise StreamsegError(f"the point {x:g},{y:g} is outside the {shape[1]}x{shape[0]} frame")
+    return int(x), int(y)

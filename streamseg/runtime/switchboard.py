@@ -1,0 +1,65 @@
+"""How the caller's process talks to running nodes: commands, and looking in on their messages."""
+
+import itertools
+import queue
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from typing import Any
+
+from streamseg.errors import StreamsegError, unknown
+from streamseg.runtime.graph import Graph
+from streamseg.runtime.health import Health
+from streamseg.runtime.links import Links, Reply, Request, Watch
+from streamseg.runtime.messages import Message
+
+ANSWER_SECONDS = 10.0
+_WATCH_SECONDS = 1.5
+
+
+class Switchboard:
+    """`ask` and `watch` may be called from any thread."""
+
+    def __init__(self, graph: Graph, health: Health) -> None:
+        self.graph, self.health = graph, health
+        self.wake: Callable[[], None] = lambda: None
+        self._outgoing: queue.SimpleQueue[Request | Watch] = queue.SimpleQueue()
+        self._tickets = itertools.count()
+        self._unanswered: dict[int, tuple[Future[Any], str, float]] = {}
+
+    def ask(self, node: str, command: dict[str, Any]) -> Future[Any]:
+        """The node's answer, or the StreamsegError with which it refused."""
+        if node not in self.graph.vertices:
+            raise unknown("node", node, self.graph.vertices)
+        ticket, answer = next(self._tickets), Future[Any]()
+        answer.set_running_or_notify_cancel()
+        self._unanswered[ticket] = answer, node, time.monotonic() + ANSWER_SECONDS
+        self._outgoing.put(Request(node, ticket, command))
+        self.wake()
+        return answer
+
+    def watch(self, node: str, kinds: Iterable[type[Message]]) -> None:
+        """For the next second or so, services get a sample of these messages of the node's."""
+        offered = self.graph.vertices[node].offers
+        self._outgoing.put(Watch(node, [offered.index(kind) for kind in kinds], _WATCH_SECONDS))
+        self.wake()
+
+    def nodes_taking(self, command: str) -> list[str]:
+        return [vertex.name for vertex in self.graph if command in vertex.node.commands]
+
+    def send(self, links: Links) -> None:
+        while not self._outgoing.empty():
+            links.broadcast(self._outgoing.get())
+        self.give_up(time.monotonic())
+
+    def accept(self, reply: Reply) -> None:
+        if waiting := self._unanswered.pop(reply.ticket, None):
+            if reply.error:
+                waiting[0].set_exception(StreamsegError(reply.error))
+            else:
+                waiting[0].set_result(reply.answer)
+
+    def give_up(self, now: float) -> None:
+        for ticket, (_, node, deadline) in list(self._unanswered.items()):
+            if deadline < now:
+                self.accept(Reply(ticket, None, f"{node} did not answer"))
