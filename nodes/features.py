@@ -1,11 +1,15 @@
 """Describes each frame's superpixels and their motion."""
 
 from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
 
 from streamseg.arrays import Matrix
+from streamseg.nodes.embedding import Embedding
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.runtime.messages import Frame, Message
-from streamseg.runtime.node import Node
+from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision.description import Describer, PixelCues, SuperpixelGraph
 
 
@@ -25,19 +29,35 @@ class Cues(Message, frozen=True):
     graph: SuperpixelGraph
 
 
+class FeatureSettings(NodeSettings, frozen=True):
+    embedding: Annotated[bool, Meta(description="also take an embedding node's features")] = False
+
+
 class FeatureExtractor(Node):
     """Histograms, borders, optical flow and scene cuts."""
 
-    inputs = (Frame, Superpixels)
+    Settings = FeatureSettings
+    inputs: tuple[type[Message], ...] = (Frame, Superpixels)
     outputs = (Features, Cues)
+
+    def __init__(self, settings: FeatureSettings) -> None:
+        super().__init__(settings)
+        if settings.embedding:
+            self.inputs += (Embedding,)
 
     def reset(self) -> None:
         self._describer = Describer()
 
-    def process(self, frame: Frame, superpixels: Superpixels) -> Iterator[Message]:
+    def process(
+        self, frame: Frame, superpixels: Superpixels, embedding: Embedding | None = None
+    ) -> Iterator[Message]:
         stamp = frame.stamp
         histograms, graph, pixels = self._describer.describe(
-            frame.image, superpixels.lab, superpixels.labels, stamp.media_time
+            frame.image,
+            superpixels.lab,
+            superpixels.labels,
+            stamp.media_time,
+            embedding.points if embedding else None,
         )
         yield Features(stamp, histograms, graph, pixels.motion.fresh, pixels.motion.seconds)
         yield Cues(stamp, pixels, graph)

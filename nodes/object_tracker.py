@@ -1,6 +1,7 @@
 """Follows chosen objects pixel by pixel."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
@@ -11,14 +12,16 @@ from msgspec import Meta
 from streamseg.arrays import Field, LabelMap
 from streamseg.errors import StreamsegError
 from streamseg.media.images import read_labels
+from streamseg.nodes.embedding import NetworkSettings
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.objects import drawing, masks
+from streamseg.objects.filters import DeepFeatures, FilterCue
 from streamseg.objects.group import LEDGER_SIZE, ObjectGroup
-from streamseg.objects.method import Method
+from streamseg.objects.method import CUES, Method
 from streamseg.objects.scene import Scene
 from streamseg.objects.spotting import Spotter
 from streamseg.runtime.messages import Frame, Message, Picture, Segmentation
-from streamseg.runtime.node import Node, NodeSettings
+from streamseg.runtime.node import Node
 from streamseg.vision import runs as run_tools
 
 BoxValues = tuple[float, float, float, float]
@@ -29,7 +32,7 @@ def _weight(text: str) -> Meta:
     return Meta(ge=0, le=100, description=f"the weight of {text}; 0 turns it off")
 
 
-class ObjectSettings(NodeSettings, frozen=True):
+class ObjectSettings(NetworkSettings, frozen=True):
     mask: Annotated[str, Meta(description="an image of the first frame's objects")] = ""
     mask_png: Annotated[bytes, Meta(description="the same, as the file's content")] = b""
     boxes: Annotated[list[BoxValues], Meta(description="X, Y, W, H in the first frame")] = []
@@ -38,9 +41,11 @@ class ObjectSettings(NodeSettings, frozen=True):
     colour: Annotated[float, _weight("the adaptive colour model")] = 0.5
     anchor: Annotated[float, _weight("the colours anchored to the first frame")] = 1.0
     local_colour: Annotated[float, _weight("the colour models per patch")] = 1.0
+    context: Annotated[float, _weight("the filter on colour and grain")] = 1.5
     motion: Annotated[float, _weight("motion against the background")] = 1.0
     temporal: Annotated[float, _weight("temporal saliency")] = 0.0
     spatial: Annotated[float, _weight("spatial saliency")] = 0.0
+    deep: Annotated[float, _weight("the network's features")] = 0.0
     shape: Annotated[float, _weight("the flow-warped shape")] = 1.0
     weights: Annotated[
         Literal["local", "global"], Meta(description="whether weights adapt along the edge")
@@ -87,9 +92,11 @@ class ObjectTracker(Node):
 
     def check(self, facts: dict[str, int]) -> None:
         settings, mask = self.settings, self._first_mask()
-        if not any(self.method().weights.values()):
+        if settings.deep:
+            settings.fetch()
+        if not any(getattr(settings, name) for name in (*CUES, "deep")):
             raise StreamsegError("the object tracker needs a cue with a weight above 0")
-        if settings.spatial and facts["superpixels"] > _MOST_SALIENCY_SUPERPIXELS:
+        if settings.spatial and facts.get("superpixels", 0) > _MOST_SALIENCY_SUPERPIXELS:
             raise StreamsegError(f"spatial saliency takes {_MOST_SALIENCY_SUPERPIXELS} superpixels")
         if len(settings.boxes) + len(settings.points) > masks.MOST_OBJECTS:
             raise StreamsegError(f"the limit is {masks.MOST_OBJECTS} objects")
@@ -102,11 +109,14 @@ class ObjectTracker(Node):
             for point in settings.points:
                 masks.fit_point(point, shape)
 
-    def method(self) -> Method:
+    def _method(self) -> Method:
         settings = self.settings
-        names = ("colour", "anchor", "local_colour", "motion", "temporal", "spatial")
+        cues = dict(CUES)
+        if settings.deep:
+            cues["deep"] = partial(FilterCue, DeepFeatures(settings.backbone()))
         return Method(
-            weights={name: getattr(settings, name) for name in names},
+            weights={name: getattr(settings, name) for name in cues},
+            cues=cues,
             local=settings.weights == "local",
             shape=settings.shape,
             smoothness=settings.smoothness,
@@ -116,7 +126,7 @@ class ObjectTracker(Node):
 
     def open(self) -> None:
         ledger = self.context.durable_counters(LEDGER_SIZE).view(np.float64)
-        self._group = ObjectGroup(self.method(), ledger)
+        self._group = ObjectGroup(self._method(), ledger)
 
     def reset(self) -> None:
         self._group.interrupt()

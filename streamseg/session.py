@@ -21,7 +21,7 @@ Settings = Mapping[str, object] | None
 
 
 class Session:
-    """Checks everything at once, but starts nothing until `results` or the supervisor is entered."""
+    """Checks everything at once, but starts nothing until its results are read."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Session:
             raise StreamsegError("only a video file can be played as if live")
         cast(Any, graph.sources["source"]).input.arrays = arrays
         graph.check()
-        self._sink: Any = graph.vertices["sink"].node
+        self._sink = cast(Any, graph.vertices["sink"].node)
         self.ready: deque[Result] = deque()
         self._sink.deliver = self.ready.append
         self.supervisor = Supervisor(graph)

@@ -39,8 +39,8 @@ def score_objects(frames: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, 
     f: list[dict[int, float]] = []
     wrong, objects = [], set[int]()
     for found, truth in _with_matching_ids(frames):
-        objects.update(np.flatnonzero(np.bincount(truth.ravel())[1:]) + 1)
-        present = objects.union(np.flatnonzero(np.bincount(found.ravel())[1:]) + 1)
+        objects |= _ids(truth)
+        present = objects | _ids(found)
         j.append({each: jaccard(found == each, truth == each) for each in present})
         f.append({each: contour_f(found == each, truth == each) for each in present})
         wrong.append(np.count_nonzero(found != truth))
@@ -66,3 +66,7 @@ def _with_matching_ids(
             labels // 255 if ((labels == 0) | (labels == 255)).all() else labels for labels in pair
         )
         yield found, truth
+
+
+def _ids(labels: np.ndarray) -> set[int]:
+    return set(np.unique(labels[labels > 0]).tolist())

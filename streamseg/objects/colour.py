@@ -11,8 +11,8 @@ from streamseg.vision.pooling import pool_bins
 
 ADAPTIVE_SECONDS = 0.3
 ANCHOR_SECONDS = 5.0
-SURROUNDINGS_SECONDS = 0.5  # of the anchored model
-LOCAL_SECONDS = 0.15
+SURROUNDINGS_SECONDS = 1.2  # of the anchored model
+LOCAL_SECONDS = 0.6
 FLOOR = 0.0002  # added to each colour's share, so that an unseen colour says nothing
 LOCAL_FLOOR = 0.3  # pixels
 LOCAL_SPREAD = 0.4

@@ -25,7 +25,7 @@ class Follower:
     def __init__(self, method: Method, view: View, mask: ByteMap) -> None:
         self._method, self._flow = method, FlowFinder()
         names = [name for name, weight in method.weights.items() if weight > 0]
-        self._cues = {name: method.cues[name]() for name in names}
+        self.cues = {name: method.cues[name]() for name in names}
         self._priors = np.array([method.weights[name] for name in names], np.float32)
         self.evidence: dict[str, Matrix] = {}
         self.velocity = np.zeros(2)
@@ -38,13 +38,13 @@ class Follower:
         centre, size = self.view.box_of(self.mask)
         centre = centre + self.velocity * seconds
         view = View(scene, window_around(centre, size, scene.picture.shape, self.view.window))
-        if method.shape or "motion" in self._cues:
+        if method.shape or "motion" in self.cues:
             view.flow = self._flow(view.grey, self.view.grey)
         if method.shape:
             expected, shape = carry_shape(view, self.view, self.mask)
         else:
             expected = view.sample(self.mask, self.view.window)
-        self.evidence = {name: cue.evidence(view, expected) for name, cue in self._cues.items()}
+        self.evidence = {name: cue.evidence(view, expected) for name, cue in self.cues.items()}
         odds = combine(np.stack(list(self.evidence.values())), expected, self._priors, method.local)
         if method.shape:
             self.evidence["shape"] = shape
@@ -69,13 +69,13 @@ class Follower:
         self._learn(JUMP_SECONDS)
 
     def _learn(self, seconds: float) -> None:
-        for cue in self._cues.values():
+        for cue in self.cues.values():
             cue.learn(self.view, self.mask, seconds)
 
 
 def _without_strays(mask: ByteMap, expected: ByteMap, odds: Matrix) -> ByteMap:
     """Keep the connected parts that were expected, or that the evidence insists on."""
-    count, parts = cv2.connectedComponents(mask)
+    count, parts = cv2.connectedComponents(mask, ltype=cv2.CV_16U)
     if count <= 2 and (mask & expected).any():
         return mask
     inside = np.flatnonzero(mask)

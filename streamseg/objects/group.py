@@ -34,7 +34,9 @@ class ObjectGroup:
         self._recent: deque[Scene] = deque(maxlen=_RECENT_FRAMES)
         self.given: LabelMap | None = None  # a mask given for the newest frame, to echo exactly
         self.targets = {
-            int(row[0]): Target(method, Look(np.float32(row[5:]), row[2:4], row[4]), int(row[1]))
+            int(row[0]): Target(
+                method, Look(row[5:].astype(np.float32), row[2:4], row[4]), int(row[1])
+            )
             for row in self._rows.copy()
             if row[0]
         }
@@ -76,12 +78,22 @@ class ObjectGroup:
 
     def add_box(self, box: Sequence[float], index: int | None = None) -> int:
         scene = self._scene(index)
-        start = partial(starts.from_box, scene, Box(*masks.fit_box(box, scene.picture.shape)))
+        start = partial(
+            starts.from_box,
+            scene,
+            Box(*masks.fit_box(box, scene.picture.shape)),
+            learners=self._method.learners,
+        )
         return self.add(start(), again=start)
 
     def add_point(self, point: Sequence[float], index: int | None = None) -> int:
         scene = self._scene(index)
-        start = partial(starts.from_point, scene, *masks.fit_point(point, scene.picture.shape))
+        start = partial(
+            starts.from_point,
+            scene,
+            *masks.fit_point(point, scene.picture.shape),
+            learners=self._method.learners,
+        )
         return self.add(start(), again=start)
 
     def add(

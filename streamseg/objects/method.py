@@ -6,6 +6,7 @@ from typing import Protocol
 
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.colour import AnchoredColourModel, ColourModel, LocalColourModel
+from streamseg.objects.filters import FilterCue
 from streamseg.objects.movement import MotionCue
 from streamseg.objects.saliency import SpatialSaliency, TemporalSaliency
 from streamseg.objects.view import View
@@ -23,6 +24,7 @@ CUES: dict[str, Callable[[], Cue]] = {
     "colour": ColourModel,
     "anchor": AnchoredColourModel,
     "local_colour": LocalColourModel,
+    "context": FilterCue,
     "motion": MotionCue,
     "temporal": TemporalSaliency,
     "spatial": SpatialSaliency,
@@ -38,3 +40,8 @@ class Method:
     flat_cost: float = 0.1  # the share of `smoothness` that even the strongest edge costs
     recover: bool = True  # let go of an object that has vanished, and look for it
     cues: Mapping[str, Callable[[], Cue]] = field(default_factory=lambda: CUES)
+
+    @property
+    def learners(self) -> list[Callable[[], Cue]]:
+        """The cues, beyond colour and motion, that can help to start and to recognise."""
+        return [self.cues["deep"]] if self.weights.get("deep") else []

@@ -6,16 +6,16 @@ import numpy as np
 from streamseg.arrays import ByteMap, Field, Floats, Image, LabelMap, Matrix
 from streamseg.kernels import f32, i32, kernel, u32
 from streamseg.objects.colour import log_odds
-from streamseg.objects.view import SIDE, View, signed_distance
+from streamseg.objects.view import GRID, View, signed_distance
 from streamseg.vision.pooling import pool_bins
 
 FLOW_SCALE = 1
 FLOW_STRIDE = 3
-FLOW_PATCH = 8
+FLOW_PATCH = 6
 FLOW_REFINEMENTS = 0
-INSIDE = 1.5  # the log-odds deep inside the carried shape,
+INSIDE = 0.88  # the log-odds deep inside the carried shape,
 OUTSIDE = 1.5  # just outside it,
-FAR = 0.1  # and more for each pixel further out
+FAR = 0.04  # and more for each pixel further out
 SOFTNESS = 3.0  # pixels
 MISMATCH = 30.0  # the BGR difference at which trust in the carried shape halves
 MOTION_FLOOR = 0.003
@@ -38,7 +38,7 @@ class FlowFinder:
 
 def carry_shape(view: View, previous: View, mask: ByteMap) -> tuple[ByteMap, Matrix]:
     """The previous mask moved by the flow, and its log-odds, weak where the flow fits badly."""
-    origin = _GRID + view.flow
+    origin = GRID + view.flow
     moved = cv2.remap(mask * np.uint8(255), origin, None, cv2.INTER_LINEAR)
     expected = (moved > 127).view(np.uint8)
     before = cv2.remap(previous.image, origin, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
@@ -81,9 +81,6 @@ def own_motion(flow: Field, background: np.ndarray) -> Field:
         model = np.linalg.solve(weighted @ places + 1e-6 * np.eye(3), weighted @ seen)
         misses = seen - places @ model
     return _subtract_affine(flow, (model / [[columns], [rows], [1]]).astype(np.float32))
-
-
-_GRID = np.dstack(np.indices((SIDE, SIDE), np.float32)[::-1])
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Floats, Matrix
 from streamseg.objects.colour import learning_rate, log_odds
 from streamseg.objects.cut import graph_cut
+from streamseg.objects.method import Cue
 from streamseg.objects.scene import Scene
 from streamseg.objects.view import View, window_around
 from streamseg.vision import palette
@@ -17,6 +18,8 @@ LOOK_SECONDS = 2.0
 SIZE_SECONDS = 0.7
 RECOGNITION = 0.8  # the Bhattacharyya coefficient from which a find is the object
 SMALLEST_FIND = 0.3  # of the usual area; the largest is its inverse
+JUDGE_GAIN = 0.1
+JUDGE_ODDS = 1.0
 _FLOOR = 0.0005
 _RIVALRY = 0.6  # a look-alike is one that responds this strongly, beside the object
 
@@ -65,11 +68,15 @@ class Search:
             self._decoys = self._response(view.scene, own)
             self._has_rival = self._decoys.max() > _RIVALRY * self._response(view.scene, None).max()
 
-    def find(self, scene: Scene, taken: ByteMap | None) -> tuple[View, ByteMap] | None:
+    def find(
+        self, scene: Scene, taken: ByteMap | None, judge: Cue | None
+    ) -> tuple[View, ByteMap] | None:
+        """Colours propose a place. A `judge` that has learnt the object helps to decide."""
         response = self._response(scene, taken)
         scale = scene.size / response.shape[::-1]
         if self._decoys is not None and self._decoys.shape == response.shape:
-            response = (response - self._decoys / 2) * self._within_reach(scene, scale)
+            response -= self._decoys / 2
+            response *= self._within_reach(scene, scale)
         _, peak, _, place = cv2.minMaxLoc(response)
         if peak < 0.1:
             return None
@@ -81,6 +88,9 @@ class Search:
         rim[12:-12, 12:-12] = 1
         around = (colour_shares(view, rim)[0] + scene.colour_shares) / 2
         odds = log_odds(np.stack((around, self._look.colours)), _FLOOR).take(view.colours)
+        verdict = judge.evidence(view, rim) if judge else None
+        if verdict is not None:
+            odds = (odds.clip(-4, 4) + 2 * verdict) / 3
         if taken is not None:
             odds[view.sample(taken) > 0] = -4
         mask = largest_part(graph_cut(odds, view.image, smoothness=3.0, floor=0.1))
@@ -88,7 +98,10 @@ class Search:
             return None
         found = Look.of(view, mask)
         fits = SMALLEST_FIND < found.area / self._look.area < 1 / SMALLEST_FIND
-        return (view, mask) if fits and found.likeness(self._look) > RECOGNITION else None
+        likeness = found.likeness(self._look)
+        if verdict is not None:
+            likeness += JUDGE_GAIN * (min(verdict[mask > 0].mean(), 3.0) - JUDGE_ODDS)
+        return (view, mask) if fits and likeness > RECOGNITION else None
 
     def _response(self, scene: Scene, hidden: ByteMap | None) -> Matrix:
         """At each reduced pixel, how full of the object's colours a box of its size is."""

@@ -7,8 +7,9 @@ from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.movement import FlowFinder, own_motion
 from streamseg.objects.scene import Scene
 from streamseg.objects.search import colour_shares, largest_part
-from streamseg.objects.starts import Start, barrier_distance, from_box
+from streamseg.objects.starts import Start, from_box
 from streamseg.objects.view import Box
+from streamseg.vision.barrier import barrier_distance
 
 LEAST_SPEED = 0.4  # reduced pixels a frame
 PEAK_SHARE = 0.35

@@ -1,18 +1,22 @@
 """An object's first mask: as given, from a box, from a point, or found without help."""
 
+from collections.abc import Callable, Sequence
+
 import cv2
 import numpy as np
 
-from streamseg.arrays import ByteMap, Floats, Image, Matrix
-from streamseg.kernels import kernel
+from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.colour import LocalColourModel, log_odds
 from streamseg.objects.cut import cut_within
+from streamseg.objects.method import Cue
 from streamseg.objects.movement import FlowFinder, MotionCue, own_motion
 from streamseg.objects.scene import Scene
 from streamseg.objects.search import colour_shares
-from streamseg.objects.view import SIDE, Box, View, window_around
+from streamseg.objects.view import GRID, SIDE, Box, View, window_around
+from streamseg.vision.barrier import barrier_distance
 
 Start = tuple[View, ByteMap]
+Learners = Sequence[Callable[[], Cue]]  # more cues to refine a start with
 
 BARRIER_GAIN = 1.5
 BARRIER_MIDDLE = 0.42
@@ -27,8 +31,9 @@ BOX_MOTION = 1.6
 MOTION_GAIN = 0.69
 MOVING_SHARE = 1.9
 LOCAL_GAIN = 0.77
+LEARNER_GAIN = 1.5
+LEARNER_MIDDLE = 2.0
 _ROUNDS = 3
-_CENTRED = np.dstack(np.indices((SIDE, SIDE), np.float32)[::-1]) + 0.5
 
 
 def from_mask(scene: Scene, mask: ByteMap) -> Start:
@@ -44,7 +49,11 @@ def from_mask(scene: Scene, mask: ByteMap) -> Start:
 
 
 def from_box(
-    scene: Scene, box: Box, later: Scene | None = None, hint: Matrix | None = None
+    scene: Scene,
+    box: Box,
+    later: Scene | None = None,
+    learners: Learners = (),
+    hint: Matrix | None = None,
 ) -> Start:
     """What in the box is cut off from its surroundings by edges, and differs from them in colour.
 
@@ -57,19 +66,25 @@ def from_box(
         return view, inside
     barrier = barrier_distance(view.lab, 1 - inside)
     enclosed = np.log((barrier + 3) / (BARRIER_MIDDLE * barrier[inside > 0].mean() + 3))
-    offset = (_CENTRED * (view.window.size / SIDE) + view.window[:2] - box.centre) / box.size * 2
+    offset = (
+        ((GRID + 0.5) * (view.window.size / SIDE) + view.window[:2] - box.centre) / box.size * 2
+    )
     prior = BARRIER_GAIN * enclosed + CENTRE_GAIN * (0.7 - (offset**2).sum(axis=2)) + BOX_BIAS
     if later:
         speed = _own_speed(view, later, inside == 0)
-        prior += BOX_MOTION * _moving_odds(speed, np.percentile(speed[inside > 0], 80), inside == 0)
+        prior += BOX_MOTION * _moving_odds(
+            speed, float(np.percentile(speed[inside > 0], 80)), inside == 0
+        )
     if hint is not None:
         prior += view.sample(hint)
-    mask = _refine(view, prior, inside)
+    mask = _refine(view, prior + _opinion(view, inside, learners), inside)
     # Where nothing stands out, the user still meant the box.
     return view, mask if mask.sum() > 0.05 * inside.sum() else inside
 
 
-def from_point(scene: Scene, x: int, y: int, later: Scene | None = None) -> Start:
+def from_point(
+    scene: Scene, x: int, y: int, later: Scene | None = None, learners: Learners = ()
+) -> Start:
     """What is easier to reach from the point than from afar, and moves with it."""
     point = np.array([x + 0.5, y + 0.5])
     size = np.full(2, POINT_REACH * scene.size.min())
@@ -84,6 +99,7 @@ def from_point(scene: Scene, x: int, y: int, later: Scene | None = None) -> Star
         if later:
             speed = _own_speed(view, later, cv2.dilate(rim, np.ones((31, 31), np.uint8)) > 0)
             prior += POINT_MOTION * _moving_odds(speed, speed[seed > 0].mean(), rim > 0)
+        prior += _opinion(view, (prior > 0).view(np.uint8), learners)
         parts = cv2.connectedComponents(_refine(view, prior, 1 - rim) | seed)[1]
         mask = (parts == parts[seed > 0][0]).view(np.uint8)
         if max(cv2.boundingRect(mask)[2:]) < 0.8 * SIDE:
@@ -108,52 +124,25 @@ def _on_canvas(view: View, point: np.ndarray) -> np.ndarray:
     return ((point - view.window[:2]) / view.window.size * SIDE).astype(int).clip(0, SIDE - 1)
 
 
+def _opinion(view: View, rough: ByteMap, learners: Learners) -> np.ndarray:
+    """Fitted to a rough mask, a learner doubts the parts that look like what is outside it."""
+    total = np.zeros(rough.shape, np.float32)
+    for make in learners:
+        cue = make()
+        cue.learn(view, rough, 0.0)
+        total += LEARNER_GAIN * (cue.evidence(view, rough) - LEARNER_MIDDLE)
+    return total
+
+
 def _refine(view: View, prior: np.ndarray, allowed: ByteMap) -> ByteMap:
     """Alternate between colour histograms and the cut."""
     mask = (prior > 0).view(np.uint8) & allowed
     for _ in range(_ROUNDS):
         colour = log_odds(colour_shares(view, mask), 0.0005).clip(-4, 4).take(view.colours)
-        local = LocalColourModel()
-        local.learn(view, mask, 0.0)
-        motion = MotionCue().evidence(view, mask).clip(-3, 3)
-        odds = (
-            prior
-            + COLOUR_GAIN * colour
-            + MOTION_GAIN * motion
-            + LOCAL_GAIN * local.evidence(view, mask).clip(-4, 4)
-        ).astype(np.float32)
+        odds = (prior + COLOUR_GAIN * colour).astype(np.float32)
+        for make, gain in ((LocalColourModel, LOCAL_GAIN), (MotionCue, MOTION_GAIN)):
+            cue: Cue = make()
+            cue.learn(view, mask, 0.0)
+            odds += gain * cue.evidence(view, mask).clip(-3.5, 3.5)
         mask = cut_within(odds, view.image, np.zeros_like(mask), allowed, START_SMOOTHNESS, 0.05)
     return mask
-
-
-def barrier_distance(lab: Image, seeds: ByteMap) -> Matrix:
-    """For each pixel, the least range of colours on any path to a seed (Zhang et al. 2015)."""
-    calm = cv2.GaussianBlur(lab, (3, 3), 0)
-    return _barrier(calm, seeds, np.array([0.5, 1.5, 1.5], np.float32))
-
-
-@kernel
-def _barrier(lab: Image, seeds: ByteMap, gains: Floats) -> Matrix:
-    rows, columns = seeds.shape
-    highest, lowest = lab.copy(), lab.copy()
-    distance = np.empty((rows, columns), np.float32)
-    for y in range(rows):
-        for x in range(columns):
-            distance[y, x] = 0 if seeds[y, x] else 1000
-    for down, right in ((1, 1), (-1, -1), (1, -1), (-1, 1)):
-        for row in range(rows):
-            for column in range(columns):
-                y = row if down > 0 else rows - 1 - row
-                x = column if right > 0 else columns - 1 - column
-                for v, u in ((y - down, x), (y, x - right)):
-                    if 0 <= v < rows and 0 <= u < columns and distance[v, u] < distance[y, x]:
-                        total = 0.0
-                        for c in range(3):
-                            high = np.float32(max(highest[v, u, c], lab[y, x, c]))
-                            total += gains[c] * (high - min(lowest[v, u, c], lab[y, x, c]))
-                        if total < distance[y, x]:
-                            distance[y, x] = total
-                            for c in range(3):
-                                highest[y, x, c] = max(highest[v, u, c], lab[y, x, c])
-                                lowest[y, x, c] = min(lowest[v, u, c], lab[y, x, c])
-    return distance

@@ -56,7 +56,8 @@ class Target:
             return
         if self._search is None and self._last_good:
             self._search = Search(copy.copy(self._last_good[0]), *self._last_good[1:])
-        found = self._search.find(scene, taken) if self._search else None
+        judge = self.follower.cues.get("deep") if self.follower else None
+        found = self._search.find(scene, taken, judge) if self._search else None
         if found and found[0].area_of(found[1]) > 1.5 * share * self.look.area * scene.area:
             self._resume(*found)
         elif self.state == "occluded" and scene.time - self._seen_at > OCCLUDED_SECONDS:

@@ -18,6 +18,7 @@ from streamseg.vision import palette
 from streamseg.vision.scaling import shrink
 
 SIDE = 160
+GRID = np.stack(np.meshgrid(*[np.arange(SIDE, dtype=np.float32)] * 2), axis=2)  # x, y
 MARGIN = 0.15  # on each side, of the object's size
 LEAST_MARGIN = 20  # pixels of the frame
 SHRINKING = 0.95  # the most that a window shrinks in a frame

@@ -8,9 +8,9 @@ from streamseg.kernels import f32, kernel
 
 _BLOCK = 8  # weights are found per block of pixels, and interpolated
 REACH = 5  # blocks: the side of the window
-SPREAD_FLOOR = 0.2  # keeps a cue that is constant on both sides from taking all the weight
+SPREAD_FLOOR = 1.8  # keeps a cue that is constant on both sides from taking all the weight
 SUREST = 4.0
-GLOBAL_SHARE = 0.2
+GLOBAL_SHARE = 0.6
 
 
 def combine(cues: Field, mask: ByteMap, priors: Floats, local: bool) -> Matrix:

@@ -14,6 +14,8 @@ EDGE_WEIGHT = 0.75
 AFFINITY_WEIGHT = 0.25
 COLOUR_WEIGHT = 0.52
 MOTION_WEIGHT = 0.37
+DEEP_WEIGHT = 0.5
+PLAIN_SHARE = 0.5  # what is left of the other cues beside a network's
 COLOUR_SCALE = 61.0
 MOTION_SCALE = 2.0
 CONTRAST_SCALE = 0.1  # a graph weight falls by e for each such step in contrast
@@ -72,9 +74,12 @@ def _border_contrast(graph: SuperpixelGraph, shift: Matrix, embedding: Matrix) -
     motion = pair_gaps(shift, graph.pairs)
     # Flow errs more when everything moves fast.
     usual_motion = MOTION_SCALE + 2 * float(motion.sum()) / max(1, len(motion))
-    return (
+    contrast = (
         EDGE_WEIGHT * graph.strengths
         + AFFINITY_WEIGHT * pair_gaps(embedding, graph.pairs) ** 2 / 2
         + COLOUR_WEIGHT * colour / (colour + COLOUR_SCALE)
         + MOTION_WEIGHT * motion / (motion + usual_motion)
     )
+    if graph.deep.size:
+        return PLAIN_SHARE * contrast + DEEP_WEIGHT * pair_gaps(graph.deep, graph.pairs) ** 2 / 2
+    return contrast

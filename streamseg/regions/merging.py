@@ -5,18 +5,25 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
-from streamseg.kernels import f32, inline, kernel
+from streamseg.kernels import f32, kernel
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import number_pairs, pool_rows
 
 HISTOGRAM_WEIGHT = 0.76
 TEXTURE_WEIGHT = 0.2
+MOTION_WEIGHT = 0.05
+MOTION_SCALE = 2.0  # pixels a frame
+HEIGHT_WEIGHT = 0.05
+DEEP_WEIGHT = 0.5
+DEEP_PLAIN_SHARE = 0.5  # what is left of colour and texture beside a network
+DEEP_SCALE = 1.0
 SIZE_POWER = 0.086  # small pieces need more contrast to stand alone
 CONTACT_POWER = 0.058  # and pieces that barely touch need less
 SHARP_CONTRAST = 0.47  # below it, as in a sky's gradient, colours count for less
 LARGE_AREA = 0.12  # share of the frame past which size no longer matters
 
-# A piece's row: its colour histogram, then sums over its pixels. Joining pieces adds their rows.
+# A piece's row: its colour histogram, sums over its pixels, then any network's features.
+# Joining pieces adds their rows.
 AREA, TEXTURE, ACTIVE, X, Y, SHIFT_X, SHIFT_Y, ROW_SIZE = range(COLOURS, COLOURS + 8)
 
 
@@ -43,16 +50,33 @@ def merge(rows: Matrix, owners: Ints, borders: Borders, threshold: float) -> Gro
     """
     rows, owners = rows.copy(), owners.copy()
     pairs, lengths, sums = _combine(len(rows), borders)
-    tuning = np.array(
-        [HISTOGRAM_WEIGHT, TEXTURE_WEIGHT, SIZE_POWER, CONTACT_POWER, LARGE_AREA, SHARP_CONTRAST],
-        np.float32,
-    )
+    tuning = _tuning(rows.shape[1] > ROW_SIZE)
     root, distances = _merge(rows, owners, pairs, lengths, sums, threshold, tuning)
     is_root = root == np.arange(len(root))
     group_of = (is_root.cumsum(dtype=np.int32) - 1)[root]
     left = lengths > 0
     remaining = Borders(group_of[pairs[left]], lengths[left], sums[left] / lengths[left])
     return Grouping(group_of, rows[is_root], owners[is_root], remaining, distances[left])
+
+
+def _tuning(deep: bool) -> Floats:
+    plain = DEEP_PLAIN_SHARE if deep else 1.0
+    weights = (
+        HISTOGRAM_WEIGHT * plain,
+        TEXTURE_WEIGHT * plain,
+        MOTION_WEIGHT,
+        HEIGHT_WEIGHT,
+        DEEP_WEIGHT * deep,
+    )
+    shape = (
+        SIZE_POWER,
+        CONTACT_POWER,
+        LARGE_AREA,
+        SHARP_CONTRAST,
+        MOTION_SCALE,
+        DEEP_SCALE if deep else 1,
+    )
+    return np.array([*weights, *shape], np.float32)
 
 
 def unite(groups: Grouping) -> Grouping:
@@ -96,20 +120,38 @@ def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
     return pairs, lengths.astype(np.float32), sums.astype(np.float32)
 
 
-@inline
+@kernel
 def _distance(
     a: Floats, b: Floats, length: float, contrast: float, frame: float, tuning: Floats
 ) -> float:
+    by_colour, by_texture, by_motion, by_height, by_network = tuning[:5]
+    size_power, contact_power, large, sharp, brisk, scale = tuning[5:]
     overlap = f32(0)
     for colour in range(COLOURS):
         overlap += np.sqrt(a[colour] * b[colour])
     colours = np.sqrt(max(0.0, 1 - overlap / np.sqrt(a[AREA] * b[AREA])))
-    colours *= min(1.0, contrast / tuning[5])
     texture = abs(np.log((a[TEXTURE] / a[AREA] + 3) / (b[TEXTURE] / b[AREA] + 3)))
+    slip = np.hypot(
+        a[SHIFT_X] / a[AREA] - b[SHIFT_X] / b[AREA], a[SHIFT_Y] / a[AREA] - b[SHIFT_Y] / b[AREA]
+    )
+    # Under gravity, things side by side are more often one thing than things on top of each other.
+    rise = abs(a[Y] / a[AREA] - b[Y] / b[AREA])
+    stacked = rise / (rise + abs(a[X] / a[AREA] - b[X] / b[AREA]) + 1)
+    product = first = second = f32(1e-6)
+    for column in range(ROW_SIZE, len(a)):
+        product += a[column] * b[column]
+        first += a[column] * a[column]
+        second += b[column] * b[column]
+    unlike = (
+        by_colour * colours
+        + by_height * stacked
+        + by_network * (1 - product / np.sqrt(first * second))
+    )
+    total = contrast + unlike * min(1.0, contrast / sharp)
+    total += by_texture * min(texture, 1.0) + by_motion * slip / (slip + brisk)
     area = a[AREA] * b[AREA] / (a[AREA] + b[AREA])
-    size = min(1.0, area / (tuning[4] * frame)) ** tuning[2]
-    contact = (np.sqrt(area) / length) ** tuning[3]
-    return (contrast + tuning[0] * colours + tuning[1] * min(texture, 1.0)) * size * contact
+    size = min(1.0, area / (large * frame)) ** size_power
+    return scale * total * size * (np.sqrt(area) / length) ** contact_power
 
 
 @kernel
@@ -149,7 +191,7 @@ def _merge(
         kept, gone = pairs[best, 0], pairs[best, 1]
         lengths[best] = 0
         owners[kept] = max(owners[kept], owners[gone])
-        for column in range(ROW_SIZE):
+        for column in range(rows.shape[1]):
             rows[kept, column] += rows[gone, column]
         for piece in range(len(root)):
             border_to[piece] = -1

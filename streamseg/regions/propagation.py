@@ -9,7 +9,7 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
 from streamseg.kernels import i32, kernel, u32
-from streamseg.vision.description import PixelCues
+from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour
 
 RAREST_COLOUR = 0.00013  # caps what one pixel's colour can cost
@@ -23,6 +23,7 @@ AREA_PRIOR = 0.087  # small regions have sharp histograms, and would otherwise s
 SLIP_SCALE = 5.2  # pixels a frame
 EDGE_GAIN = 0.42
 LIGHT_WEIGHT = 0.18
+DEEP_GAIN = 2.0  # per pixel, for a network's cosine of 1
 _SWEEPS = 3
 
 
@@ -32,10 +33,15 @@ def colour_costs(models: Matrix, areas: Floats) -> Matrix:
 
 
 def move_fragments(
-    carried: LabelMap, cues: PixelCues, colours: LabelMap, costs: Matrix, shift: Matrix
+    carried: LabelMap,
+    cues: PixelCues,
+    colours: LabelMap,
+    costs: Matrix,
+    graph: SuperpixelGraph,
+    deep_models: Matrix,
 ) -> LabelMap:
     """Relabel fragments: the parts of a superpixel that flow brought from one region."""
-    count = len(shift)
+    count, shift = len(graph.area), graph.shift
     fragments, origins, trust = intersect(cues.superpixels, count, carried, cues.motion.trust)
     area, colour = pool_colour(fragments, len(origins), cues.lab)
     pairs, lengths, strengths = borders(fragments, len(origins), cues.edges)
@@ -43,7 +49,8 @@ def move_fragments(
     unlike = pair_gaps(colour * axes, pairs) + pair_gaps(shift[origins[:, 0]] / SLIP_SCALE, pairs)
     bonds = COHESION * lengths * np.exp(-unlike - EDGE_GAIN * strengths)
     regions = origins[:, 1].copy()
-    _settle(regions, INERTIA * trust, area, pairs, bonds, fragments, colours, costs)
+    fits = (DEEP_GAIN * graph.deep @ deep_models.T)[origins[:, 0]]
+    _settle(regions, INERTIA * trust, area, pairs, bonds, fragments, colours, costs, fits)
     return np.where(cues.motion.active, look_up(regions, fragments), carried)
 
 
@@ -71,6 +78,7 @@ def _settle(
     fragments: LabelMap,
     colours: LabelMap,
     costs: Matrix,
+    fits: Matrix,
 ) -> None:
     """Iterated conditional modes over fragments, in place."""
     count = len(regions)
@@ -114,6 +122,7 @@ def _settle(
             lowest = 1e30
             for region in options[:choices]:
                 energy = -pull[region] - inertia[fragment] * (region == brought[fragment])
+                energy -= area[fragment] * fits[fragment, region]
                 pull[region], listed[region] = 0, False
                 if choices > 1:
                     for at in range(ends[fragment] - int(area[fragment]), ends[fragment]):

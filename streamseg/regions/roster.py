@@ -7,13 +7,15 @@ import numpy as np
 
 from streamseg.arrays import Floats, Ints, Matrix
 from streamseg.regions.identity import IdPool
-from streamseg.regions.merging import AREA, SHIFT_X, SHIFT_Y, X, Y
+from streamseg.regions.merging import AREA, ROW_SIZE, SHIFT_X, SHIFT_Y, X, Y
 from streamseg.vision.palette import COLOURS
 
 MODEL_SECONDS = 2.3  # how long the colour model takes to follow a change
 RECOGNITION = 0.78  # the Bhattacharyya coefficient from which colours count as the same region's
 EXPANSE_AREA = 0.057  # of the frame
 EXPANSE_GAP = 0.14
+DEEP_RECOGNITION = 0.2  # what a network's cosine adds to the likeness,
+DEEP_USUAL = 0.5  # past this much
 _SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks
 _REACH = 0.1  # of the frame's side: how far from where it is expected a region may turn up
 
@@ -29,6 +31,7 @@ class Track:
     id: int
     born: int
     colours: Floats = field(default_factory=lambda: np.zeros(COLOURS, np.float32))
+    deep: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
     area: float = 0.0  # 0 while it is out of view
     full_area: float = 0.0
     position: np.ndarray = field(default_factory=_origin)
@@ -63,15 +66,24 @@ class Roster:
             models[slot], areas[slot] = track.colours, track.full_area
         return models, areas
 
+    def deep_models(self, width: int) -> Matrix:
+        """Each slot's direction among a network's features."""
+        models = np.zeros((max(self.tracks, default=0) + 1, width), np.float32)
+        for slot, track in self.tracks.items() if width else ():
+            models[slot] = _unit(track.deep)
+        return models
+
     def admit(self, row: Floats, frame_area: float, index: int) -> int:
         """The slot for a piece that belongs to nobody: of a region that is back, or a new one."""
         area = float(row[AREA])
         colours, position = row[:COLOURS] / area, row[[X, Y]] / area
-        slot = self._recognise(colours, position, area, frame_area)
+        deep = row[ROW_SIZE:] / area
+        slot = self._recognise(colours, deep, position, area, frame_area)
         if not slot:
             slot = self.add(index)
             track = self.tracks[slot]
             track.colours, track.position, track.full_area = colours, position, area
+            track.deep = deep
         self.tracks[slot].area += area
         return slot
 
@@ -91,7 +103,11 @@ class Roster:
                 # The last sliver of a region that is being hidden says little about it.
                 share = learning * (track.area / track.full_area) ** 2
                 track.colours = track.colours + share * (mean[:COLOURS] - track.colours)
-                track.position, track.velocity = mean[X : Y + 1], mean[SHIFT_X:] * per_second
+                track.deep = track.deep + share * (mean[ROW_SIZE:] - track.deep)
+                track.position, track.velocity = (
+                    mean[X : Y + 1],
+                    mean[SHIFT_X:ROW_SIZE] * per_second,
+                )
                 track.unseen, track.drift = 0.0, _origin()
             else:
                 track.area = 0.0
@@ -100,11 +116,15 @@ class Roster:
                 if track.unseen > self._memory and slot not in self.anchored:
                     self._pool.retire(self.tracks.pop(slot).id)
 
-    def _recognise(self, colours: Floats, position: Floats, area: float, frame_area: float) -> int:
+    def _recognise(
+        self, colours: Floats, deep: Floats, position: Floats, area: float, frame_area: float
+    ) -> int:
         """The region that a piece most likely belongs to, or 0."""
         best, likeness = 0, RECOGNITION
         for slot, track in self.tracks.items():
             overlap = float(np.sqrt(colours * track.colours).sum())
+            if deep.size:
+                overlap += DEEP_RECOGNITION * (float(_unit(deep) @ _unit(track.deep)) - DEEP_USUAL)
             if overlap <= likeness or slot in self.anchored:
                 continue
             # Sky or ground shows wherever there is a gap; a thing is in one place at a time.
@@ -123,3 +143,7 @@ def _is_missed(track: Track, position: Floats, area: float, frame_area: float) -
         np.hypot(*(offset - moved)) for moved in (track.velocity * track.unseen, track.drift)
     )
     return bool(miss < track.full_area**0.5 + _REACH * frame_area**0.5 * (1 + 2 * track.unseen))
+
+
+def _unit(vector: Floats) -> Floats:
+    return vector / (np.linalg.norm(vector) + np.float32(1e-6))

@@ -63,11 +63,14 @@ class RegionTracker:
             if shows is not None:
                 cv2.copyTo(self._backdrop.labels, shows, carried)
                 cues = replace(cues, motion=replace(motion, active=motion.active & ~shows))
-            labels = propagation.move_fragments(carried, cues, colours, self._costs, graph.shift)
+            labels = propagation.move_fragments(
+                carried, cues, colours, self._costs, graph, self._deep
+            )
         self._roster.anchored = self._backdrop.slots
         if motion.fresh or cut.ends_clip:
             labels = self._revise(labels, cues, colours, graph, cut, shows, index)
             self._costs: Matrix = propagation.colour_costs(*self._roster.models())
+            self._deep: Matrix = self._roster.deep_models(graph.deep.shape[1])
             self._elapsed = 0.0
             if shows is not None:
                 cv2.copyTo(self._backdrop.labels, shows, labels)
@@ -199,12 +202,13 @@ def _piece_rows(
 ) -> Matrix:
     count = int(piece_of.max()) + 1
     pieces = look_up(piece_of, cues.superpixels)
-    rows = np.empty((count, ROW_SIZE), np.float32)
+    rows = np.empty((count, ROW_SIZE + graph.deep.shape[1]), np.float32)
     rows[:, :COLOURS] = palette.smooth(pool_bins(pieces, count, colours, COLOURS))
     rows[:, [AREA, TEXTURE, ACTIVE, X, Y]] = _pixel_sums(
         pieces, count, cues.gradient, cues.motion.active
     )
-    rows[:, SHIFT_X:] = pool_rows(piece_of, count, graph.shift * graph.area[:, None])
+    pooled = np.hstack((graph.shift, graph.deep)) * graph.area[:, None]
+    rows[:, SHIFT_X:] = pool_rows(piece_of, count, pooled)
     return rows
 
 

@@ -2,9 +2,9 @@
 
 import ipaddress
 import secrets
-from collections.abc import Awaitable, Callable
 
 from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
 
 _COOKIE = "streamseg_token"
 _HEADERS = {
@@ -15,8 +15,6 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-
 
 def is_loopback(host: str | None) -> bool:
     try:
@@ -25,7 +23,7 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-def guard(token: str | None) -> Callable[[web.Request, Handler], Awaitable[web.StreamResponse]]:
+def guard(token: str | None) -> Middleware:
     """Without a token only loopback names are served, so a rebound DNS name gets nothing."""
 
     @web.middleware

@@ -45,11 +45,15 @@ class Monitor:
         }
 
     def watch(self, source: str, details: Collection[str]) -> None:
-        wanted = [Segmentation, *(kind for name, kind in self._details.items() if name in details)]
+        wanted: list[type[Message]] = [
+            Segmentation,
+            *(kind for name, kind in self._details.items() if name in details),
+        ]
         wishes = [
             (v.name, kind) for v in self._nodes(source) for kind in wanted if kind in v.offers
         ]
-        for name, kind in [(source, Picture), *wishes]:
+        wishes.append((source, Picture))
+        for name, kind in wishes:
             if time.monotonic() - self._renewed.get((name, kind), 0.0) > _RENEW_SECONDS:
                 self._renewed[name, kind] = time.monotonic()
                 self._board.watch(name, [kind])

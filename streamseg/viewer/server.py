@@ -47,7 +47,7 @@ class Server:
             port = asyncio.run_coroutine_threadsafe(self._start(host, port), self._loop).result()
         except OSError as error:
             self.close()
-            reason = os.strerror(error.errno) if (error.errno or 0) > 0 else error
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
             raise StreamsegError(
                 f"cannot serve the view on {host}:{port}: {reason}; see viewer.address"
             ) from None

@@ -22,6 +22,7 @@ class SuperpixelGraph(msgspec.Struct, frozen=True):
     strengths: Floats  # (m,), 0..1
     links: IntMatrix  # (k, 2): a superpixel of this frame, and one of the previous frame
     link_areas: Floats  # (k,), the pixels that flow carries along the link, weighted by trust
+    deep: Matrix  # (n, c), unit rows from a network; c is 0 without one
 
 
 class PixelCues(msgspec.Struct, frozen=True):
@@ -41,7 +42,12 @@ class Describer:
         self._motion = MotionEstimator()
 
     def describe(
-        self, image: Image, lab: Image, superpixels: LabelMap, time: float
+        self,
+        image: Image,
+        lab: Image,
+        superpixels: LabelMap,
+        time: float,
+        deep: Matrix | None = None,
     ) -> tuple[Matrix, SuperpixelGraph, PixelCues]:
         """The histograms (n, 152), the graph and the pixel cues of the next frame."""
         count = int(superpixels.max()) + 1
@@ -61,5 +67,6 @@ class Describer:
         area, colour = pool_colour(superpixels, count, lab)
         shift = -pool_vectors(superpixels, count, flow) / area[:, None]
         touching = borders(superpixels, count, edges)
-        graph = SuperpixelGraph(area, colour, shift, *touching, links, link_areas)
+        deep = np.empty((count, 0), np.float32) if deep is None else deep
+        graph = SuperpixelGraph(area, colour, shift, *touching, links, link_areas, deep)
         return rows, graph, PixelCues(lab, superpixels, edges, gradient, motion)

@@ -15,12 +15,12 @@ def encode(labels: np.ndarray) -> Runs:
     return Runs(labels.shape, labels.ravel()[first].astype(np.uint16), lengths)
 
 
-def blank(runs: Runs, mask: Runs) -> Runs:
-    """Give id 0 to every pixel where the mask's id is not 0."""
+def blank(runs: Runs, mask: Runs, value: int = 0) -> Runs:
+    """Give `value` to every pixel where the mask's id is not 0."""
     own_ends, mask_ends = runs.lengths.cumsum(), mask.lengths.cumsum()
     ends = np.union1d(own_ends, mask_ends)
     hidden = mask.ids[np.searchsorted(mask_ends, ends)] > 0
-    ids = np.where(hidden, np.uint16(0), runs.ids[np.searchsorted(own_ends, ends)])
+    ids = np.where(hidden, np.uint16(value), runs.ids[np.searchsorted(own_ends, ends)])
     return Runs(runs.shape, ids, np.diff(ends, prepend=np.uint64(0)).astype(np.uint16))
 
 

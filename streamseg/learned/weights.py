@@ -1,0 +1,76 @@
+"""Gets the network's weights, and keeps the ONNX graph that is built from them."""
+
+import hashlib
+import logging
+import os
+import tempfile
+from pathlib import Path
+
+from streamseg.errors import StreamsegError, cause_of
+
+REPOSITORY = "timm/mobilenetv3_large_100.ra_in1k"
+REVISION = "96f46a1c52932f27492dff66c72378eb99b443a7"
+FILE = "model.safetensors"
+_SHA256 = "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85"
+_STEM = f"mobilenetv3-{_SHA256[:12]}-1"  # the last number rises when `mobilenet.build` changes
+
+log = logging.getLogger(__name__)
+
+
+def model_bytes(folder: Path | None) -> bytes:
+    """The ONNX model: from the cache, or else built from `folder`'s weights or downloaded ones."""
+    weights = _verified(folder if folder.is_file() else folder / FILE) if folder else None
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "streamseg")
+    for path in cache.glob(f"{_STEM}-*.onnx"):
+        model = path.read_bytes()
+        if path == _cached_path(cache, model):
+            return model
+        log.warning("%s is corrupt; building it again", path)
+        path.unlink(missing_ok=True)
+    from safetensors.numpy import load
+
+    from streamseg.learned.mobilenet import build
+
+    model = build(load(weights or _verified(_download())))
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=cache, delete=False) as file:
+            file.write(model)
+        Path(file.name).replace(_cached_path(cache, model))
+    except OSError as error:  # a robot's disk may be read-only, and building takes a moment
+        log.debug("cannot cache the model in %s: %s", cache, error.strerror)
+    return model
+
+
+def _cached_path(cache: Path, model: bytes) -> Path:
+    """The name holds the content's hash, so damage shows."""
+    return cache / f"{_STEM}-{hashlib.sha256(model).hexdigest()[:16]}.onnx"
+
+
+def _download() -> Path:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import logging as hub_logging
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    hub_logging.set_verbosity_error()
+    disable_progress_bars()
+    try:
+        return Path(hf_hub_download(REPOSITORY, FILE, revision=REVISION))
+    except Exception as error:  # of its HTTP client, of the hub, or of the disk
+        raise StreamsegError(
+            f"cannot download {REPOSITORY} ({cause_of(error.__cause__ or error)[:120]}); without "
+            f"a network, put its {FILE} in a folder and give that as the setting `weights_folder`"
+        ) from None
+
+
+def _verified(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(32 << 20)  # the right file has 22 MB
+    except OSError as error:
+        raise StreamsegError(f"cannot read {path}: {error.strerror}") from None
+    if hashlib.sha256(content).hexdigest() != _SHA256:
+        raise StreamsegError(
+            f"{path} is corrupt, or is not the weights of {REPOSITORY}; replace it"
+        )
+    return content

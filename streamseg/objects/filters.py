@@ -1,0 +1,109 @@
+"""Cues that fit a linear filter to features of the canvas, and refit it as the video runs."""
+
+import itertools
+from collections.abc import Callable
+from functools import cache
+
+import cv2
+import numpy as np
+from scipy import linalg
+
+from streamseg.arrays import ByteMap, Field, Image, Matrix
+from streamseg.learned.backbone import spread
+from streamseg.objects.colour import learning_rate
+from streamseg.objects.view import SIDE, View
+from streamseg.vision.scaling import shrink
+
+RIDGE = 0.05
+GAIN = 8.0  # from the filter's output, about -0.5 to 0.5, to log-odds
+MEMORY_SECONDS = 1.0
+FIRST_SHARE = 0.3  # of the fit: the first frame is never forgotten
+BALANCE = 0.5  # 1 would give a small object as much weight as all its surroundings
+_INPUT = (256, 256)
+_GRID = 32  # cells a side, which is stride 8
+_CONTEXT_REACH = 4  # cells
+_STENCILS = [
+    np.array(rows, np.float32)
+    for rows in ([[-1, 0, 1]], [[-1], [0], [1]], [[1, 0], [0, -1]], [[0, 1], [-1, 0]])
+]
+_MIXES = np.random.RandomState(0).standard_normal((64, 48)).astype(np.float32) / 8
+
+
+class DeepFeatures:
+    """A view's features from all the network's levels, on one grid: (cells, channels)."""
+
+    def __init__(self, network: Callable[[Image], list[Field]]) -> None:
+        self._network = network
+
+    def __call__(self, view: View) -> Matrix:
+        levels = self._network(shrink(view.scene.picture[view.window.slices], _INPUT))
+        grids = [_on_grid(level).reshape(_GRID**2, -1) for level in levels]
+        return np.concatenate([*grids, np.ones((_GRID**2, 1), np.float32)], axis=1)
+
+
+def context_features(view: View) -> Matrix:
+    """Without a network: colour and grain in and around each cell, and random mixes of them.
+
+    Seeing a cell's surroundings tells a leg from its shadow, which colour alone cannot.
+    """
+    size, reach = (_GRID, _GRID), _CONTEXT_REACH
+    slopes = [np.abs(cv2.filter2D(view.grey, cv2.CV_32F, stencil)) for stencil in _STENCILS]
+    grain = np.log(cv2.resize(cv2.merge(slopes), size, interpolation=cv2.INTER_AREA) + 2) - 2
+    colour = cv2.resize(view.lab, size, interpolation=cv2.INTER_AREA) - np.float32(128)
+    own = np.concatenate((colour / np.array([50, 10, 10], np.float32), grain), axis=2)
+    around = cv2.blur(cv2.copyMakeBorder(own, *[reach] * 4, cv2.BORDER_REPLICATE), (3, 3))
+    offsets = itertools.product((0, reach, 2 * reach), repeat=2)
+    taps = [around[y : y + _GRID, x : x + _GRID] for y, x in offsets]
+    taps[4] = 2 * own
+    plain = np.concatenate(taps, axis=2).reshape(_GRID**2, -1)
+    mixed = np.abs(plain @ _MIXES[1:] + 4 * _MIXES[0])
+    return np.concatenate((plain, mixed, np.ones((_GRID**2, 1), np.float32)), axis=1)
+
+
+class FilterCue:
+    """Ridge regression of the mask on the features.
+
+    Its memory is the sum of the frames' normal equations, so it never grows.
+    """
+
+    def __init__(self, features: Callable[[View], Matrix] = context_features) -> None:
+        self._features = features
+        self._first: Matrix | None = None
+
+    def evidence(self, view: View, expected: ByteMap) -> Matrix:
+        odds = GAIN * (view.derived(self._features) @ self._filter)
+        return spread(odds.reshape(_GRID, _GRID), _INPUT, (SIDE, SIDE))
+
+    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
+        features, cell = view.derived(self._features), SIDE // _GRID
+        inside = cv2.blur(mask.astype(np.float32), (cell, cell))[::cell, ::cell].ravel()
+        share = float(np.clip(inside.mean(), 0.02, 0.98))
+        weight = inside / share**BALANCE + (1 - inside) / (1 - share) ** BALANCE
+        weight /= weight.sum()
+        rooted = features * np.sqrt(weight)[:, None]
+        equations = np.vstack((rooted.T @ rooted, (weight * (inside - 0.5)) @ features))
+        if self._first is None:
+            self._first, self._recent = equations, equations.copy()
+            # A penalty in proportion to each channel's variance stands in for standardising it.
+            variance = features.var(axis=0)
+            self._penalty = np.diag(RIDGE * (variance + 0.01 * variance.mean()) + 1e-6)
+        self._recent += learning_rate(seconds, MEMORY_SECONDS) * (equations - self._recent)
+        both = FIRST_SHARE * self._first + (1 - FIRST_SHARE) * self._recent
+        gram = both[:-1].astype(float) + self._penalty + 1e-5 * np.diag(both.diagonal())
+        factor = linalg.cho_factor(gram, check_finite=False)
+        self._filter: Matrix = linalg.cho_solve(factor, both[-1], check_finite=False).astype("f4")
+
+
+def _on_grid(level: Field) -> Field:
+    if len(level) == _GRID:
+        return level
+    return np.tensordot(_resampling(len(level)), _resampling(level.shape[1]) @ level, 1)
+
+
+@cache
+def _resampling(cells: int) -> Matrix:
+    step = cells / _GRID
+    weights = 1 - np.abs(np.arange(_GRID)[:, None] * step - np.arange(cells)) / max(1, step)
+    weights[:, -1] = weights[:, -1].clip(1e-6)  # the grid may reach past a coarse map's end
+    weights = weights.clip(0)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
