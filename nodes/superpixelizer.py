@@ -21,7 +21,7 @@ class SuperpixelSettings(NodeSettings, frozen=True):
     count: Annotated[int, Meta(ge=4, le=10_000, description="superpixels a frame, roughly")] = 300
     compactness: Annotated[
         float, Meta(ge=0.1, le=1000, description="higher is squarer, lower hugs colour more")
-    ] = 10.0
+    ] = 8.0
 
 
 class Superpixelizer(Node):

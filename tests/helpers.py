@@ -64,6 +64,10 @@ def segment(source, **options):
     return list(streamseg.segment(source, **{"processes": False, **options}))
 
 
+def track(source, **options):
+    return list(streamseg.track(source, **{"processes": False, **options}))
+
+
 def same_labels(first, second):
     return all(np.array_equal(a.labels, b.labels) for a, b in zip(first, second, strict=True))
 

@@ -27,7 +27,7 @@ def load_model(own_model: str, weights_folder: str) -> bytes:
 
 
 class Backbone:
-    """A model takes ImageNet-normalised RGB (1, 3, H, W) of any size, and gives (1, C, h, w) maps."""
+    """Its model maps ImageNet-normalised RGB (1, 3, H, W), of any size, to (1, C, h, w) maps."""
 
     def __init__(
         self, model: bytes, provider: str = "CPUExecutionProvider", name: str = ""
@@ -52,8 +52,8 @@ class Backbone:
                 raise ValueError(f"it gives more than {_MOST_CHANNELS} channels")
         except Exception as error:  # ONNX Runtime's errors have no common base
             raise StreamsegError(
-                f"{name or 'the model'} is not an ONNX backbone that takes (1, 3, H, W) of any size "
-                f"and gives (1, C, h, w) maps: {cause_of(error)[:200]}"
+                f"{name or 'the model'} is not an ONNX backbone that takes (1, 3, H, W) of any "
+                f"size and gives (1, C, h, w) maps: {cause_of(error)[:200]}"
             ) from None
 
     def __call__(self, image: Image) -> list[Field]:

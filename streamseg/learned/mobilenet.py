@@ -1,4 +1,4 @@
-"""Builds the front of MobileNetV3-Large (Howard et al. 2019) as an ONNX graph, from timm's weights."""
+"""Builds the front of MobileNetV3-Large as an ONNX graph, from timm's weights."""
 
 from collections.abc import Mapping
 

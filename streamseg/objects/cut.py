@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, Ints, Matrix
-from streamseg.kernels import f32, i32, kernel
+from streamseg.kernels import f32, i32, kernel, u64
 
 DECIDED = 0.7  # mean log-odds around a pixel from which it is left out of the graph
 _NEAR = np.ones((5, 5), np.uint8)
@@ -48,10 +48,11 @@ def _build(
     rows, columns = odds.shape
     values, is_free, label = image.ravel(), free.ravel(), fixed.ravel()
     total = 0
-    for step in (3, 3 * columns):
-        for i in range(len(values) - step):
-            total += (i32(values[i]) - i32(values[np.uint64(i + step)])) ** 2
-    mu = f32(odds.size / (total + 1))  # 1 / (2 x the mean), over two edges a pixel
+    for y in range(rows):
+        for step, count in ((3, 3 * columns - 3), (3 * columns, 3 * columns * (y + 1 < rows))):
+            for i in range(u64(3 * columns * y), u64(3 * columns * y + count)):
+                total += (i32(values[i]) - i32(values[i + u64(step)])) ** 2
+    mu = f32((2 * odds.size - rows - columns) / (2 * total + 1e-9))  # 1 / (2 x the mean)
     pixels = np.flatnonzero(is_free).astype(np.int32)
     node = np.empty(odds.size, np.int32)
     pulls = np.empty(len(pixels), np.float32)

@@ -19,6 +19,7 @@ GAIN = 8.0  # from the filter's output, about -0.5 to 0.5, to log-odds
 MEMORY_SECONDS = 1.0
 FIRST_SHARE = 0.3  # of the fit: the first frame is never forgotten
 BALANCE = 0.5  # 1 would give a small object as much weight as all its surroundings
+_IDENTITY_SECONDS = 2.0
 _INPUT = (256, 256)
 _GRID = 32  # cells a side, which is stride 8
 _CONTEXT_REACH = 4  # cells
@@ -75,8 +76,7 @@ class FilterCue:
         return spread(odds.reshape(_GRID, _GRID), _INPUT, (SIDE, SIDE))
 
     def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
-        features, cell = view.derived(self._features), SIDE // _GRID
-        inside = cv2.blur(mask.astype(np.float32), (cell, cell))[::cell, ::cell].ravel()
+        features, inside = view.derived(self._features), _cells_inside(mask)
         share = float(np.clip(inside.mean(), 0.02, 0.98))
         weight = inside / share**BALANCE + (1 - inside) / (1 - share) ** BALANCE
         weight /= weight.sum()
@@ -86,12 +86,34 @@ class FilterCue:
             self._first, self._recent = equations, equations.copy()
             # A penalty in proportion to each channel's variance stands in for standardising it.
             variance = features.var(axis=0)
+            self._usual, self._scale = features.mean(axis=0), 1 / np.sqrt(variance + 0.01)
+            self._identity = self._describe(features, inside)
             self._penalty = np.diag(RIDGE * (variance + 0.01 * variance.mean()) + 1e-6)
         self._recent += learning_rate(seconds, MEMORY_SECONDS) * (equations - self._recent)
+        rate = learning_rate(seconds, _IDENTITY_SECONDS)
+        self._identity += rate * (self._describe(features, inside) - self._identity)
         both = FIRST_SHARE * self._first + (1 - FIRST_SHARE) * self._recent
-        gram = both[:-1].astype(float) + self._penalty + 1e-5 * np.diag(both.diagonal())
+        gram = (
+            both[:-1].astype(float)
+            + self._penalty
+            + 1e-5 * both.trace() * np.eye(len(self._penalty))
+        )
         factor = linalg.cho_factor(gram, check_finite=False)
         self._filter: Matrix = linalg.cho_solve(factor, both[-1], check_finite=False).astype("f4")
+
+    def likeness(self, view: View, mask: ByteMap) -> float:
+        """The cosine between the object's mean features and those under the mask."""
+        seen = self._describe(view.derived(self._features), _cells_inside(mask))
+        return float(seen @ self._identity / (np.linalg.norm(self._identity) + 1e-6))
+
+    def _describe(self, features: Matrix, inside: np.ndarray) -> np.ndarray:
+        mean = (inside @ features / (inside.sum() + 1e-6) - self._usual) * self._scale
+        return mean / (np.linalg.norm(mean) + 1e-6)
+
+
+def _cells_inside(mask: ByteMap) -> np.ndarray:
+    cell = SIDE // _GRID
+    return cv2.blur(mask.astype(np.float32), (cell, cell))[::cell, ::cell].ravel()
 
 
 def _on_grid(level: Field) -> Field:

@@ -8,7 +8,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Floats, Matrix
 from streamseg.objects.colour import learning_rate, log_odds
 from streamseg.objects.cut import graph_cut
-from streamseg.objects.method import Cue
+from streamseg.objects.filters import FilterCue
 from streamseg.objects.scene import Scene
 from streamseg.objects.view import View, window_around
 from streamseg.vision import palette
@@ -18,8 +18,8 @@ LOOK_SECONDS = 2.0
 SIZE_SECONDS = 0.7
 RECOGNITION = 0.8  # the Bhattacharyya coefficient from which a find is the object
 SMALLEST_FIND = 0.3  # of the usual area; the largest is its inverse
-JUDGE_GAIN = 0.1
-JUDGE_ODDS = 1.0
+JUDGE_GAIN = 1.0
+JUDGE_MIDDLE = 0.65  # the network's cosine at which it leaves the colours to decide
 _FLOOR = 0.0005
 _RIVALRY = 0.6  # a look-alike is one that responds this strongly, beside the object
 
@@ -69,7 +69,7 @@ class Search:
             self._has_rival = self._decoys.max() > _RIVALRY * self._response(view.scene, None).max()
 
     def find(
-        self, scene: Scene, taken: ByteMap | None, judge: Cue | None
+        self, scene: Scene, taken: ByteMap | None, judge: FilterCue | None
     ) -> tuple[View, ByteMap] | None:
         """Colours propose a place. A `judge` that has learnt the object helps to decide."""
         response = self._response(scene, taken)
@@ -88,9 +88,8 @@ class Search:
         rim[12:-12, 12:-12] = 1
         around = (colour_shares(view, rim)[0] + scene.colour_shares) / 2
         odds = log_odds(np.stack((around, self._look.colours)), _FLOOR).take(view.colours)
-        verdict = judge.evidence(view, rim) if judge else None
-        if verdict is not None:
-            odds = (odds.clip(-4, 4) + 2 * verdict) / 3
+        if judge:
+            odds = (odds.clip(-4, 4) + 2 * judge.evidence(view, rim)) / 3
         if taken is not None:
             odds[view.sample(taken) > 0] = -4
         mask = largest_part(graph_cut(odds, view.image, smoothness=3.0, floor=0.1))
@@ -99,8 +98,8 @@ class Search:
         found = Look.of(view, mask)
         fits = SMALLEST_FIND < found.area / self._look.area < 1 / SMALLEST_FIND
         likeness = found.likeness(self._look)
-        if verdict is not None:
-            likeness += JUDGE_GAIN * (min(verdict[mask > 0].mean(), 3.0) - JUDGE_ODDS)
+        if judge:
+            likeness += JUDGE_GAIN * (judge.likeness(view, mask) - JUDGE_MIDDLE)
         return (view, mask) if fits and likeness > RECOGNITION else None
 
     def _response(self, scene: Scene, hidden: ByteMap | None) -> Matrix:

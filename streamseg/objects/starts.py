@@ -57,7 +57,8 @@ def from_box(
 ) -> Start:
     """What in the box is cut off from its surroundings by edges, and differs from them in colour.
 
-    With a `later` frame, motion counts too. `hint` is more evidence, as log-odds over the whole frame at any size.
+    With a `later` frame, motion counts too. `hint` is more evidence, as log-odds over the
+    whole frame at any size.
     """
     view = View(scene, window_around(box.centre, box.size, scene.picture.shape))
     inside = view.sample(np.ones((1, 1), np.uint8), box)

@@ -2,10 +2,12 @@
 
 import copy
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
+from streamseg.objects.filters import FilterCue
 from streamseg.objects.follower import Follower
 from streamseg.objects.method import Method
 from streamseg.objects.scene import Scene
@@ -56,7 +58,7 @@ class Target:
             return
         if self._search is None and self._last_good:
             self._search = Search(copy.copy(self._last_good[0]), *self._last_good[1:])
-        judge = self.follower.cues.get("deep") if self.follower else None
+        judge = cast(FilterCue | None, self.follower and self.follower.cues.get("deep"))
         found = self._search.find(scene, taken, judge) if self._search else None
         if found and found[0].area_of(found[1]) > 1.5 * share * self.look.area * scene.area:
             self._resume(*found)

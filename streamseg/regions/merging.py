@@ -9,18 +9,16 @@ from streamseg.kernels import f32, kernel
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import number_pairs, pool_rows
 
-HISTOGRAM_WEIGHT = 0.76
-TEXTURE_WEIGHT = 0.2
-MOTION_WEIGHT = 0.05
-MOTION_SCALE = 2.0  # pixels a frame
-HEIGHT_WEIGHT = 0.05
+HISTOGRAM_WEIGHT = 0.72
+TEXTURE_WEIGHT = 0.28
+HEIGHT_WEIGHT = 0.082
 DEEP_WEIGHT = 0.5
 DEEP_PLAIN_SHARE = 0.5  # what is left of colour and texture beside a network
-DEEP_SCALE = 1.0
-SIZE_POWER = 0.086  # small pieces need more contrast to stand alone
-CONTACT_POWER = 0.058  # and pieces that barely touch need less
-SHARP_CONTRAST = 0.47  # below it, as in a sky's gradient, colours count for less
-LARGE_AREA = 0.12  # share of the frame past which size no longer matters
+DEEP_SCALE = 0.85
+SIZE_POWER = 0.058  # small pieces need more contrast to stand alone
+CONTACT_POWER = 0.097  # and pieces that barely touch need less
+SHARP_CONTRAST = 0.45  # below it, as in a sky's gradient, colours count for less
+LARGE_AREA = 0.1  # share of the frame past which size no longer matters
 
 # A piece's row: its colour histogram, sums over its pixels, then any network's features.
 # Joining pieces adds their rows.
@@ -64,7 +62,6 @@ def _tuning(deep: bool) -> Floats:
     weights = (
         HISTOGRAM_WEIGHT * plain,
         TEXTURE_WEIGHT * plain,
-        MOTION_WEIGHT,
         HEIGHT_WEIGHT,
         DEEP_WEIGHT * deep,
     )
@@ -73,7 +70,6 @@ def _tuning(deep: bool) -> Floats:
         CONTACT_POWER,
         LARGE_AREA,
         SHARP_CONTRAST,
-        MOTION_SCALE,
         DEEP_SCALE if deep else 1,
     )
     return np.array([*weights, *shape], np.float32)
@@ -124,16 +120,13 @@ def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
 def _distance(
     a: Floats, b: Floats, length: float, contrast: float, frame: float, tuning: Floats
 ) -> float:
-    by_colour, by_texture, by_motion, by_height, by_network = tuning[:5]
-    size_power, contact_power, large, sharp, brisk, scale = tuning[5:]
+    by_colour, by_texture, by_height, by_network = tuning[:4]
+    size_power, contact_power, large, sharp, scale = tuning[4:]
     overlap = f32(0)
     for colour in range(COLOURS):
         overlap += np.sqrt(a[colour] * b[colour])
     colours = np.sqrt(max(0.0, 1 - overlap / np.sqrt(a[AREA] * b[AREA])))
     texture = abs(np.log((a[TEXTURE] / a[AREA] + 3) / (b[TEXTURE] / b[AREA] + 3)))
-    slip = np.hypot(
-        a[SHIFT_X] / a[AREA] - b[SHIFT_X] / b[AREA], a[SHIFT_Y] / a[AREA] - b[SHIFT_Y] / b[AREA]
-    )
     # Under gravity, things side by side are more often one thing than things on top of each other.
     rise = abs(a[Y] / a[AREA] - b[Y] / b[AREA])
     stacked = rise / (rise + abs(a[X] / a[AREA] - b[X] / b[AREA]) + 1)
@@ -148,7 +141,7 @@ def _distance(
         + by_network * (1 - product / np.sqrt(first * second))
     )
     total = contrast + unlike * min(1.0, contrast / sharp)
-    total += by_texture * min(texture, 1.0) + by_motion * slip / (slip + brisk)
+    total += by_texture * min(texture, 1.0)
     area = a[AREA] * b[AREA] / (a[AREA] + b[AREA])
     size = min(1.0, area / (large * frame)) ** size_power
     return scale * total * size * (np.sqrt(area) / length) ** contact_power

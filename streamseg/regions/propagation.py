@@ -12,17 +12,17 @@ from streamseg.kernels import i32, kernel, u32
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour
 
-RAREST_COLOUR = 0.00013  # caps what one pixel's colour can cost
-INERTIA = 0.55  # per pixel, at full trust in the flow
-COHESION = 8.0  # per pixel of border between fragments of one colour
-COHESION_SCALE = 6.7
-PIXEL_INERTIA = 0.79
-PIXEL_COHESION = 0.89
+RAREST_COLOUR = 0.00021  # caps what one pixel's colour can cost
+INERTIA = 0.72  # per pixel, at full trust in the flow
+COHESION = 15.0  # per pixel of border between fragments of one colour
+COHESION_SCALE = 8.2
+PIXEL_INERTIA = 0.92
+PIXEL_COHESION = 0.93
 PIXEL_SCALE = 30.0
-AREA_PRIOR = 0.087  # small regions have sharp histograms, and would otherwise spread
-SLIP_SCALE = 5.2  # pixels a frame
-EDGE_GAIN = 0.42
-LIGHT_WEIGHT = 0.18
+AREA_PRIOR = 0.051  # small regions have sharp histograms, and would otherwise spread
+SLIP_SCALE = 3.5  # pixels a frame
+EDGE_GAIN = 0.71
+LIGHT_WEIGHT = 0.21
 DEEP_GAIN = 2.0  # per pixel, for a network's cosine of 1
 _SWEEPS = 3
 

@@ -10,10 +10,10 @@ from streamseg.regions.identity import IdPool
 from streamseg.regions.merging import AREA, ROW_SIZE, SHIFT_X, SHIFT_Y, X, Y
 from streamseg.vision.palette import COLOURS
 
-MODEL_SECONDS = 2.3  # how long the colour model takes to follow a change
-RECOGNITION = 0.78  # the Bhattacharyya coefficient from which colours count as the same region's
-EXPANSE_AREA = 0.057  # of the frame
-EXPANSE_GAP = 0.14
+MODEL_SECONDS = 2.2  # how long the colour model takes to follow a change
+RECOGNITION = 0.82  # the Bhattacharyya coefficient from which colours count as the same region's
+EXPANSE_AREA = 0.058  # of the frame
+EXPANSE_GAP = 0.16
 DEEP_RECOGNITION = 0.2  # what a network's cosine adds to the likeness,
 DEEP_USUAL = 0.5  # past this much
 _SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks

@@ -18,11 +18,11 @@ from streamseg.vision.motion import warp
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import intersect, look_up, pool_bins, pool_rows
 
-THRESHOLD = 0.82  # the merging distance at the middle granularity
+THRESHOLD = 0.84  # the merging distance at the middle granularity
 SPLIT_MARGIN = 1.5  # hysteresis: a region splits above this multiple of the threshold,
 JOIN_MARGIN = 1.0  # and two regions join below this one
-JOIN_SECONDS = 0.31  # over which the distance between two regions is averaged
-STRAY_LIKENESS = 0.38  # a detached piece keeps its id while its colours are this much the region's
+JOIN_SECONDS = 0.39  # over which the distance between two regions is averaged
+STRAY_LIKENESS = 0.37  # a detached piece keeps its id while its colours are this much the region's
 # Added to a border's contrast when none, one or both of its sides hide the backdrop.
 _BACKDROP_CONTRAST = np.array([0, 0.3, -0.15], np.float32)
 _STIRRED = 0.3  # the share of active pixels from which a piece may change its id

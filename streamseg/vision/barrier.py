@@ -6,11 +6,13 @@ import numpy as np
 from streamseg.arrays import ByteMap, Floats, Image, Matrix
 from streamseg.kernels import kernel
 
+_AXES = np.array([0.5, 1.5, 1.5], np.float32)  # the weights of L, a and b
 
-def barrier_distance(lab: Image, seeds: ByteMap) -> Matrix:
+
+def barrier_distance(lab: Image, seeds: ByteMap, axes: Floats = _AXES) -> Matrix:
     """For each pixel, the least range of colours on any path to a seed."""
     calm = cv2.GaussianBlur(lab, (3, 3), 0)
-    return _barrier(calm, seeds, np.array([0.5, 1.5, 1.5], np.float32))
+    return _barrier(calm, seeds, axes)
 
 
 @kernel

@@ -7,8 +7,8 @@ from streamseg.arrays import ByteMap, Image, Matrix
 from streamseg.kernels import f32, kernel
 
 CHROMA_GAIN = 2.0  # a step in hue is rarely a shadow
-TEXTURE_DAMPING = 1.5
-FAINTEST_EDGE = 12.0
+TEXTURE_DAMPING = 2.0
+FAINTEST_EDGE = 8.0
 
 
 def edge_strength(lab: Image) -> tuple[ByteMap, ByteMap]:

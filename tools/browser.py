@@ -1,0 +1,24 @@
+"""A page in the machine's own Chromium, headless."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+
+from playwright.sync_api import Page, sync_playwright
+
+HOW_TO_GET = "Chromium is not on the PATH; on Debian, `apt-get install chromium`"
+
+
+def find_chromium() -> str | None:
+    return next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+
+
+@contextlib.contextmanager
+def chromium_page() -> Iterator[Page]:
+    arguments = ["--disable-gpu", "--disable-quic", "--autoplay-policy=no-user-gesture-required"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=arguments)
+        with contextlib.closing(browser):
+            yield browser.new_page(viewport={"width": 1100, "height": 1000})
