@@ -104,7 +104,9 @@ def test_clicks_boxes_layers_and_the_slider(page, still):
 
         before = {tag["id"] for tag in newest_frame(port)["tags"]}
         page.locator("[type=range]").fill("0")
-        coarse = first(iter(lambda: newest_frame(port), None), lambda f: len(f["tags"]) < len(before))
+        coarse = first(
+            iter(lambda: newest_frame(port), None), lambda f: len(f["tags"]) < len(before)
+        )
         assert {tag["id"] for tag in coarse["tags"]} < before
         page.locator("[type=range]").fill("0.5")
         first(iter(lambda: newest_frame(port), None), lambda f: len(f["tags"]) == len(before))

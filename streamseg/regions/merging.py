@@ -12,6 +12,8 @@ from streamseg.vision.pooling import number_pairs, pool_rows
 HISTOGRAM_WEIGHT = 0.72
 TEXTURE_WEIGHT = 0.28
 HEIGHT_WEIGHT = 0.082
+OPPOSITION_WEIGHT = 0.8
+SLOW = 0.2  # pixels a frame, within which flow is noise
 DEEP_WEIGHT = 0.5
 DEEP_PLAIN_SHARE = 0.5  # what is left of colour and texture beside a network
 DEEP_SCALE = 0.85
@@ -64,6 +66,7 @@ def _tuning(deep: bool) -> Floats:
         TEXTURE_WEIGHT * plain,
         HEIGHT_WEIGHT,
         DEEP_WEIGHT * deep,
+        OPPOSITION_WEIGHT,
     )
     shape = (
         SIZE_POWER,
@@ -72,7 +75,7 @@ def _tuning(deep: bool) -> Floats:
         SHARP_CONTRAST,
         DEEP_SCALE if deep else 1,
     )
-    return np.array([*weights, *shape], np.float32)
+    return np.array([*weights, *shape, SLOW], np.float32)
 
 
 def unite(groups: Grouping) -> Grouping:
@@ -120,8 +123,8 @@ def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
 def _distance(
     a: Floats, b: Floats, length: float, contrast: float, frame: float, tuning: Floats
 ) -> float:
-    by_colour, by_texture, by_height, by_network = tuning[:4]
-    size_power, contact_power, large, sharp, scale = tuning[4:]
+    by_colour, by_texture, by_height, by_network, by_opposition = tuning[:5]
+    size_power, contact_power, large, sharp, scale, slow = tuning[5:]
     overlap = f32(0)
     for colour in range(COLOURS):
         overlap += np.sqrt(a[colour] * b[colour])
@@ -142,6 +145,15 @@ def _distance(
     )
     total = contrast + unlike * min(1.0, contrast / sharp)
     total += by_texture * min(texture, 1.0)
+    # Parallax changes a motion's speed. Only a thing of its own goes the other way.
+    ax, ay, bx, by = (
+        a[SHIFT_X] / a[AREA],
+        a[SHIFT_Y] / a[AREA],
+        b[SHIFT_X] / b[AREA],
+        b[SHIFT_Y] / b[AREA],
+    )
+    opposition = np.hypot(ax - bx, ay - by) / (np.hypot(ax, ay) + np.hypot(bx, by) + slow)
+    total += by_opposition * opposition**3
     area = a[AREA] * b[AREA] / (a[AREA] + b[AREA])
     size = min(1.0, area / (large * frame)) ** size_power
     return scale * total * size * (np.sqrt(area) / length) ** contact_power
