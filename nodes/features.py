@@ -5,10 +5,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from streamseg.arrays import Matrix
+from streamseg.arrays import Image, Matrix
 from streamseg.nodes.embedding import Embedding
 from streamseg.nodes.superpixelizer import Superpixels
-from streamseg.runtime.messages import Frame, Message
+from streamseg.runtime.messages import Message
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision.description import Describer, PixelCues, SuperpixelGraph
 
@@ -25,6 +25,7 @@ class Features(Message, frozen=True):
 class Cues(Message, frozen=True):
     """What the tracker needs."""
 
+    image: Image  # the reduced frame, BGR
     pixels: PixelCues
     graph: SuperpixelGraph
 
@@ -37,7 +38,7 @@ class FeatureExtractor(Node):
     """Histograms, borders, optical flow and scene cuts."""
 
     Settings = FeatureSettings
-    inputs: tuple[type[Message], ...] = (Frame, Superpixels)
+    inputs: tuple[type[Message], ...] = (Superpixels,)
     outputs = (Features, Cues)
 
     def __init__(self, settings: FeatureSettings) -> None:
@@ -49,15 +50,15 @@ class FeatureExtractor(Node):
         self._describer = Describer()
 
     def process(
-        self, frame: Frame, superpixels: Superpixels, embedding: Embedding | None = None
+        self, superpixels: Superpixels, embedding: Embedding | None = None
     ) -> Iterator[Message]:
-        stamp = frame.stamp
+        stamp = superpixels.stamp
         histograms, graph, pixels = self._describer.describe(
-            frame.image,
+            superpixels.image,
             superpixels.lab,
             superpixels.labels,
             stamp.media_time,
             embedding.points if embedding else None,
         )
         yield Features(stamp, histograms, graph, pixels.motion.fresh, pixels.motion.seconds)
-        yield Cues(stamp, pixels, graph)
+        yield Cues(stamp, superpixels.image, pixels, graph)

@@ -33,7 +33,7 @@ class LowRankSettings(NodeSettings, frozen=True):
     directions: Annotated[
         int, Meta(ge=1, le=152, description="singular directions of X to keep")
     ] = 16
-    iterations: Annotated[int, Meta(ge=1, le=500, description="the most a clip")] = 4
+    iterations: Annotated[int, Meta(ge=1, le=500, description="the most a clip")] = 3
     tolerance: Annotated[float, Meta(gt=0, le=1, description="the residual to stop at")] = 1e-3
 
 

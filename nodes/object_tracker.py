@@ -20,7 +20,8 @@ from streamseg.objects.group import LEDGER_SIZE, ObjectGroup
 from streamseg.objects.method import CUES, Method
 from streamseg.objects.scene import Scene
 from streamseg.objects.spotting import Spotter
-from streamseg.runtime.messages import Frame, Message, Picture, Segmentation
+from streamseg.results import Stamp
+from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.node import Node
 from streamseg.vision import runs as run_tools
 
@@ -81,7 +82,7 @@ class ObjectTracker(Node):
 
     Settings = ObjectSettings
     settings: ObjectSettings
-    inputs = (Picture, Frame, Superpixels)
+    inputs = (Picture, Superpixels)
     outputs = (Segmentation,)
     on_request = (Evidence,)
     commands: ClassVar = {"add": Add, "remove": Remove}
@@ -132,11 +133,9 @@ class ObjectTracker(Node):
         self._group.interrupt()
         self._spotter = Spotter()
 
-    def process(
-        self, picture: Picture, frame: Frame, superpixels: Superpixels
-    ) -> Iterator[Message]:
-        stamp, group = frame.stamp, self._group
-        images = picture.image, frame.image, superpixels.lab, superpixels.labels
+    def process(self, picture: Picture, superpixels: Superpixels) -> Iterator[Message]:
+        stamp, group = picture.stamp, self._group
+        images = picture.image, superpixels.image, superpixels.lab, superpixels.labels
         scene = Scene(*images, stamp.media_time, stamp.index)
         group.update(scene)
         if not group.has_begun:
@@ -153,7 +152,7 @@ class ObjectTracker(Node):
         regions, statuses = drawing.tabulate(group.targets, runs)
         yield Segmentation(stamp, runs, regions, stamp.sequence == 0, statuses)
         if self.context.is_watched(Evidence):
-            yield from self._evidence(frame)
+            yield from self._evidence(stamp)
 
     def command(self, command: Add | Remove) -> dict[str, object]:
         group = self._group
@@ -181,12 +180,12 @@ class ObjectTracker(Node):
             return _read_mask(Path(self.settings.mask).expanduser())
         return _read_mask(self.settings.mask_png) if self.settings.mask_png else None
 
-    def _evidence(self, frame: Frame) -> Iterator[Evidence]:
+    def _evidence(self, stamp: Stamp) -> Iterator[Evidence]:
         """Of the newest object that shows."""
         for object_id, target in reversed(self._group.targets.items()):
             if target.state == "tracked" and target.follower and target.follower.evidence:
                 cues = {**target.follower.evidence, "sum": target.odds}
-                yield Evidence(frame.stamp, object_id, list(cues), np.stack(list(cues.values())))
+                yield Evidence(stamp, object_id, list(cues), np.stack(list(cues.values())))
                 return
 
 

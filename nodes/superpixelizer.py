@@ -13,6 +13,7 @@ from streamseg.vision.superpixels import slic
 
 
 class Superpixels(Message, frozen=True):
+    image: Image  # the reduced frame, BGR
     lab: Image
     labels: LabelMap
 
@@ -39,4 +40,4 @@ class Superpixelizer(Node):
     def process(self, frame: Frame) -> Iterator[Superpixels]:
         lab = cv2.cvtColor(frame.image, cv2.COLOR_BGR2Lab)
         labels = slic(lab, self.settings.count, self.settings.compactness)
-        yield Superpixels(frame.stamp, lab, labels)
+        yield Superpixels(frame.stamp, frame.image, lab, labels)

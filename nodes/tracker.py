@@ -12,7 +12,7 @@ from streamseg.regions.overlap import OverlapMatcher
 from streamseg.regions.roster import Roster
 from streamseg.regions.table import slot_velocities, tabulate
 from streamseg.regions.tracking import RegionTracker
-from streamseg.runtime.messages import Frame, Picture, Segmentation
+from streamseg.runtime.messages import Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision.runs import blank
 from streamseg.vision.upsampling import Upsampler
@@ -33,7 +33,7 @@ class Tracker(Node):
 
     Settings = TrackerSettings
     settings: TrackerSettings
-    inputs = (Picture, Frame, Cues, Parts)
+    inputs = (Picture, Cues, Parts)
     outputs = (Segmentation,)
 
     def open(self) -> None:
@@ -42,18 +42,16 @@ class Tracker(Node):
         method = RegionTracker if self.settings.method == "models" else OverlapMatcher
         self._labeller = method(self._roster)
 
-    def process(
-        self, picture: Picture, frame: Frame, cues: Cues, parts: Parts
-    ) -> Iterator[Segmentation]:
+    def process(self, picture: Picture, cues: Cues, parts: Parts) -> Iterator[Segmentation]:
         pixels, motion = cues.pixels, cues.pixels.motion
         if motion.fresh:  # as is the first frame of every epoch
-            self._upsampler = Upsampler(frame.image.shape, picture.image.shape)
-        slots = self._labeller.update(pixels, cues.graph, parts.cut, frame.stamp.index)
-        full = self._upsampler.enlarge(slots, frame.image, picture.image, motion.active)
+            self._upsampler = Upsampler(cues.image.shape, picture.image.shape)
+        slots = self._labeller.update(pixels, cues.graph, parts.cut, cues.stamp.index)
+        full = self._upsampler.enlarge(slots, cues.image, picture.image, motion.active)
         if picture.ignored:
             full = blank(full, picture.ignored)
         count = max(self._roster.tracks) + 1
         shift = cues.graph.shift
         velocity = slot_velocities(slots, count, pixels.superpixels, shift, motion.seconds)
-        runs, regions = tabulate(slots, full, frame.image, velocity, self._roster)
-        yield Segmentation(frame.stamp, runs, regions, motion.fresh)
+        runs, regions = tabulate(slots, full, cues.image, velocity, self._roster)
+        yield Segmentation(cues.stamp, runs, regions, motion.fresh)

@@ -98,13 +98,23 @@ def test_an_array_of_the_wrong_type_is_refused(image):
 
 @given(st.data())
 def test_a_cut_message_is_refused(data):
-    whole = wire.encode(Frame(STAMP, np.ones((4, 4, 3), np.uint8)))
+    whole = wire.encode(Frame(STAMP, np.ones((4, 4, 3), np.uint8)))[0]
     with pytest.raises(wire.WireError):
-        wire.decode(whole[: data.draw(st.integers(0, len(whole) - 1))], Frame)
+        wire.decode([whole[: data.draw(st.integers(0, len(whole) - 1))]], Frame)
 
 
 def test_objects_and_other_versions_are_refused():
     with pytest.raises(TypeError):
         wire.encode(Frame(STAMP, np.array([print])))
     with pytest.raises(wire.WireError, match="version 9"):
-        wire.decode(b"\x09" + wire.encode(Frame(STAMP, np.ones((1, 1, 3), np.uint8)))[1:], Frame)
+        wire.decode(
+            [b"\x09" + wire.encode(Frame(STAMP, np.ones((1, 1, 3), np.uint8)))[0][1:]], Frame
+        )
+
+
+def test_a_large_array_is_not_copied_and_must_be_there():
+    image = np.ones((720, 1280, 3), np.uint8)
+    parts = wire.encode(Frame(STAMP, image))
+    assert np.shares_memory(wire.decode(parts, Frame).image, image)
+    with pytest.raises(wire.WireError):
+        wire.decode(parts[:1], Frame)

@@ -167,3 +167,9 @@ def test_warping_follows_a_pan():
 def test_motion_takes_any_shape(shape):
     image = noise(*shape, 0)
     assert not list(motions([image, image]))[1].active.any()
+
+
+def test_steep_shrinking_is_area_averaging():
+    image = noise(120, 180, 0)
+    expected = cv2.resize(image, (30, 20), interpolation=cv2.INTER_AREA)
+    assert np.abs(shrink(image, (20, 30)).astype(int) - expected).max() <= 1

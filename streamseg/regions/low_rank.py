@@ -41,32 +41,31 @@ def decompose(
     `directions` keeps only that many of X's strongest singular directions; the rest of X
     then counts as error.
     """
-    x = np.ascontiguousarray(observations[observations.any(axis=1)])
+    x = np.ascontiguousarray(observations.T)  # everything of width n is held transposed
     left, singular = _strongest_directions(x, directions)
-    s = singular[:, None]
-    basis = (left.T @ x) / s
+    projected = x @ left
+    basis = projected / singular
     # The paper's V = 0 would make every QR one of a zero matrix.
-    v = random_start(rank, x.shape[1], seed).astype(x.dtype)
+    v = random_start(rank, len(x), seed).T.astype(x.dtype)
     low_rank = np.zeros_like(basis)  # UV, in the basis
     multiplier = np.zeros_like(x)  # Y
-    target = x  # X - E + Y / beta
     penalty, limit = _FIRST_PENALTY, tolerance * float(max(x.max(), -x.min()))
     iterations = 0
     while True:
         iterations += 1
-        fit = (penalty * s * left.T) @ target
-        coefficients = (fit + 2 * low_rank) / (penalty * s**2 + 2)  # eq. 8
+        fit = penalty * singular * projected  # `projected` is P^T (X - E + Y / beta)
+        coefficients = (fit + 2 * low_rank) / (penalty * singular**2 + 2)  # eq. 8
         if iterations == max_iterations:
             break
-        target = (left * singular) @ coefficients
+        target = coefficients @ (left * singular).T
         grown = min(_PENALTY_GROWTH * penalty, _LARGEST_PENALTY)  # eq. 11
         if not _shrink(x, target, multiplier, sparsity, penalty, grown, limit):
             break
-        penalty = grown
-        q = linalg.qr(coefficients @ v.T, mode="economic", check_finite=False)[0]  # eq. 7
-        v = q.T @ coefficients
-        low_rank = q @ v
-    return Decomposition(basis, coefficients, singular, iterations)
+        penalty, projected = grown, target @ left
+        q = np.linalg.qr(coefficients.T @ v)[0]  # eq. 7
+        v = coefficients @ q
+        low_rank = v @ q.T
+    return Decomposition(basis.T, coefficients.T, singular, iterations)
 
 
 def random_start(rank: int, size: int, seed: int) -> Matrix:
@@ -88,10 +87,14 @@ def dense_affinity(basis: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 
 def _strongest_directions(x: np.ndarray, most: int | None) -> tuple[np.ndarray, np.ndarray]:
     """P and S of the thin SVD, from the small matrix X X^T."""
-    energies, vectors = linalg.eigh(x @ x.T, driver="evd", check_finite=False)
-    significant = np.count_nonzero(energies > energies[-1] * 10 * np.finfo(x.dtype).eps)
-    kept = min(significant, most or significant)
-    return vectors[:, ::-1][:, :kept].copy(), np.sqrt(energies[::-1][:kept])
+    gram = x.T @ x
+    used = np.flatnonzero(gram.diagonal())  # the paper drops the rows of X that are all zero
+    wanted = len(used) - min(most or len(used), len(used)), len(used) - 1
+    energies, vectors = linalg.eigh(gram[used][:, used], subset_by_index=wanted, check_finite=False)
+    significant = energies > energies[-1] * 10 * np.finfo(x.dtype).eps
+    left = np.zeros((len(gram), significant.sum()), x.dtype)
+    left[used] = vectors[:, significant]
+    return left, np.sqrt(energies[significant])
 
 
 @kernel

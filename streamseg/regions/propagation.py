@@ -5,10 +5,11 @@ pays for a colour that is rare in its region, for leaving the region that flow b
 for each look-alike neighbour in another region. Pixels that are not active never move.
 """
 
+import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
-from streamseg.kernels import i32, kernel, u32
+from streamseg.kernels import f32, i32, i64, kernel, u32, u64
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour
 
@@ -25,6 +26,7 @@ EDGE_GAIN = 0.71
 LIGHT_WEIGHT = 0.21
 DEEP_GAIN = 2.0  # per pixel, for a network's cosine of 1
 _SWEEPS = 3
+_LIKENESS_AT = 0.3 + np.exp(-np.arange(766, dtype=np.float32) / PIXEL_SCALE)  # by Lab difference
 
 
 def colour_costs(models: Matrix, areas: Floats) -> Matrix:
@@ -46,12 +48,14 @@ def move_fragments(
     area, colour = pool_colour(fragments, len(origins), cues.lab)
     pairs, lengths, strengths = borders(fragments, len(origins), cues.edges)
     axes = np.array([LIGHT_WEIGHT, 1, 1], np.float32) / COHESION_SCALE
-    unlike = pair_gaps(colour * axes, pairs) + pair_gaps(shift[origins[:, 0]] / SLIP_SCALE, pairs)
+    unlike = pair_gaps(colour * axes, pairs) + pair_gaps(
+        shift.take(origins[:, 0], axis=0) / SLIP_SCALE, pairs
+    )
     bonds = COHESION * lengths * np.exp(-unlike - EDGE_GAIN * strengths)
     regions = origins[:, 1].copy()
-    fits = (DEEP_GAIN * graph.deep @ deep_models.T)[origins[:, 0]]
+    fits = (DEEP_GAIN * graph.deep @ deep_models.T).take(origins[:, 0], axis=0)
     _settle(regions, INERTIA * trust, area, pairs, bonds, fragments, colours, costs, fits)
-    return np.where(cues.motion.active, look_up(regions, fragments), carried)
+    return cv2.copyTo(look_up(regions, fragments), cues.motion.active, carried.copy())
 
 
 def move_pixels(
@@ -63,7 +67,7 @@ def move_pixels(
     movable: ByteMap,
 ) -> None:
     """Relabel the `movable` pixels along borders, in place."""
-    bond_at = PIXEL_COHESION * (0.3 + np.exp(-np.arange(766, dtype=np.float32) / PIXEL_SCALE))
+    bond_at = PIXEL_COHESION * _LIKENESS_AT
     trust = cues.motion.trust
     _polish(labels, carried, trust, movable, cues.lab, colours, costs, bond_at, PIXEL_INERTIA / 255)
 
@@ -151,36 +155,36 @@ def _polish(
 ) -> None:
     """Iterated conditional modes over border pixels: one sweep down, one sweep up."""
     rows, columns = labels.shape
-    around, bonds = np.empty(9, np.uint16), np.zeros(9, np.float32)
-    for sweep in range(2):
-        for row in range(rows):
-            y = rows - 1 - row if sweep else row
-            up, down = max(y - 1, 0), min(y + 1, rows - 1)
-            for column in range(columns):
-                x = columns - 1 - column if sweep else column
-                left, right = max(x - 1, 0), min(x + 1, columns - 1)
-                own = labels[y, x]
-                differs = (labels[up, x] ^ own) | (labels[down, x] ^ own)
-                differs |= (labels[y, left] ^ own) | (labels[y, right] ^ own)
-                if not (differs and movable[y, x]):
-                    continue
-                around[0], count = own, 1
-                for v in range(up, down + 1):
-                    for u in range(left, right + 1):
-                        if v != y or u != x:
-                            step = 0
-                            for c in range(3):
-                                step += abs(i32(lab[y, x, c]) - i32(lab[v, u, c]))
-                            option = 0
-                            while option < count and around[option] != labels[v, u]:
-                                option += 1
-                            around[option], count = labels[v, u], max(count, option + 1)
-                            bonds[option] += bond_at[step]
-                lowest = 1e30
-                for option in range(count):
-                    region = around[option]
-                    energy = costs[region, colours[y, x]] - bonds[option]
-                    energy -= inertia * trust[y, x] * (region == carried[y, x])
-                    bonds[option] = 0
-                    if energy < lowest:
-                        labels[y, x], lowest = region, energy
+    flat, planes, width = labels.ravel(), lab.ravel(), u64(columns)
+    # Only pixels near a border as it first lies can come to lie on one within two sweeps.
+    near = np.zeros(labels.size + 2 * columns, np.uint8)
+    for at in range(width, u64(labels.size - columns)):
+        own, one = flat[at], u64(1)
+        differs = (flat[at - width] ^ own) | (flat[at + width] ^ own)
+        near[at + width] = (differs | (flat[at - one] ^ own) | (flat[at + one] ^ own)) != 0
+    queue, length = np.empty(labels.size + 1, np.uint32), u64(0)
+    for y in range(1, rows - 1):
+        for x in range(1, columns - 1):
+            at = u64(y * columns + x)
+            queue[length] = at
+            close = near[at] | near[at + width] | near[at + width + width]
+            close |= near[at + width - u64(1)] | near[at + width + u64(1)]
+            length += u64(close & movable[y, x])
+    offsets = np.array([v * columns + u for v in (-1, 0, 1) for u in (-1, 0, 1) if u or v])
+    palette, trusted, brought = colours.ravel(), trust.ravel(), carried.ravel()
+    for turn in range(2 * i64(length)):
+        at = queue[u64(turn if turn < i64(length) else 2 * i64(length) - 1 - turn)]
+        own = rival = flat[at]
+        for side in (1, 6, 3, 4):
+            other = flat[u64(at + offsets[side])]
+            rival = other if other != own else rival
+        if rival == own:
+            continue
+        gain = costs[own, palette[at]] - costs[rival, palette[at]]
+        gain += f32(inertia) * trusted[at] * (i32(rival == brought[at]) - i32(own == brought[at]))
+        for side in range(8):
+            beside, step = u64(at + offsets[side]), 0
+            for c in range(3):
+                step += abs(i32(planes[u64(3 * at + c)]) - i32(planes[u64(3 * i64(beside) + c)]))
+            gain += bond_at[u32(step)] * f32(i32(flat[beside] == rival) - i32(flat[beside] == own))
+        flat[at] = rival if gain > 0 else own

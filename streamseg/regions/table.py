@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamseg.arrays import Image, LabelMap, Matrix
+from streamseg.kernels import kernel
 from streamseg.regions.roster import Roster
 from streamseg.results import Region, Runs
 from streamseg.vision.pooling import pool_colour
@@ -34,11 +35,18 @@ def tabulate(
     return Runs(full.shape, ids[full.ids], full.lengths), regions
 
 
+@kernel
 def slot_velocities(
     slots: LabelMap, count: int, superpixels: LabelMap, shift: Matrix, seconds: float
 ) -> Matrix:
     """Each slot's mean velocity, from the shifts of the superpixels under a sample of pixels."""
-    sample, under = slots[::3, ::3].ravel(), superpixels[::3, ::3].ravel()
-    sums = np.column_stack([np.bincount(sample, axis[under], count) for axis in shift.T])
-    weight = np.maximum(np.bincount(sample, minlength=count), 1) * max(seconds, 1e-6)
-    return (sums / weight[:, None]).astype(np.float32)
+    sums, area = np.zeros((count, 2), np.float32), np.zeros(count, np.float32)
+    for y in range(0, slots.shape[0], 3):
+        for x in range(0, slots.shape[1], 3):
+            area[slots[y, x]] += 1
+            for axis in range(2):
+                sums[slots[y, x], axis] += shift[superpixels[y, x], axis]
+    for slot in range(count):
+        for axis in range(2):
+            sums[slot, axis] /= max(area[slot], 1) * max(seconds, 1e-6)
+    return sums

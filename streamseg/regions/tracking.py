@@ -22,6 +22,7 @@ THRESHOLD = 0.84  # the merging distance at the middle granularity
 SPLIT_MARGIN = 1.5  # hysteresis: a region splits above this multiple of the threshold,
 JOIN_MARGIN = 1.0  # and two regions join below this one
 JOIN_SECONDS = 0.39  # over which the distance between two regions is averaged
+FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
 STRAY_LIKENESS = 0.37  # a detached piece keeps its id while its colours are this much the region's
 # Added to a border's contrast when none, one or both of its sides hide the backdrop.
 _BACKDROP_CONTRAST = np.array([0, 0.3, -0.15], np.float32)
@@ -45,6 +46,7 @@ class RegionTracker:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self._elapsed = 0.0  # since the last revision
+        self._unfitted = 0.0  # since fragments were last moved
         self._granularity: float | None = None
 
     def update(
@@ -63,9 +65,14 @@ class RegionTracker:
             if shows is not None:
                 cv2.copyTo(self._backdrop.labels, shows, carried)
                 cues = replace(cues, motion=replace(motion, active=motion.active & ~shows))
-            labels = propagation.move_fragments(
-                carried, cues, colours, self._costs, graph, self._deep
-            )
+            self._unfitted += motion.seconds
+            if cut.ends_clip or self._unfitted > FIT_SECONDS:
+                labels = propagation.move_fragments(
+                    carried, cues, colours, self._costs, graph, self._deep
+                )
+                self._unfitted = 0.0
+            else:
+                labels = carried.copy()
         self._roster.anchored = self._backdrop.slots
         if motion.fresh or cut.ends_clip:
             labels = self._revise(labels, cues, colours, graph, cut, shows, index)
@@ -84,7 +91,7 @@ class RegionTracker:
         self._roster.keep_only(())
         self._backdrop = Backdrop(shape)
         self._gaps: dict[tuple[int, int], float] = {}
-        self._elapsed = 0.0
+        self._elapsed = self._unfitted = 0.0
 
     def _revise(
         self,

@@ -112,8 +112,6 @@ class Host:
         if inbox and inbox in ready:
             with self._blaming(self._name):
                 self._links.receive()
-                while inbox.get(zmq.EVENTS) == zmq.POLLIN:
-                    self._links.receive()
         return [descriptor for descriptor in descriptors if descriptor in ready]
 
     def work(self) -> None:

@@ -79,6 +79,7 @@ class Copy(msgspec.Struct, tag=True, array_like=True):
 
 Parcel = Data | End | Credit | Notice | Request | Reply | Watch | Copy
 COPIES_A_SECOND = 15
+_MORE, _EVENTS, _READABLE = int(zmq.SNDMORE), int(zmq.EVENTS), int(zmq.POLLIN)  # enums are slow
 _parcels = msgspec.msgpack.Decoder(Parcel)
 
 
@@ -123,8 +124,9 @@ class Links:
                     continue
                 body = body or wire.encode(message)
                 outbox = self._outbox(host)
-                outbox.send(msgspec.msgpack.encode(parcel), zmq.SNDMORE)
-                outbox.send(body, copy=False)
+                for part in (msgspec.msgpack.encode(parcel), *body[:-1]):
+                    outbox.send(part, _MORE, copy=False)
+                outbox.send(body[-1], copy=False)
 
     def watch(self, wish: Watch) -> None:
         for offer in wish.offers:
@@ -163,9 +165,15 @@ class Links:
             self._outbox(host).send(msgspec.msgpack.encode(parcel))
 
     def receive(self) -> None:
-        """Deliver the next parcel, which must be waiting."""
-        assert self.inbox
-        parcel, message = _parcels.decode(self.inbox.recv()), None
+        """Deliver all the parcels that are waiting."""
+        while self.inbox and self.inbox.get(_EVENTS) == _READABLE:
+            parts = [self.inbox.recv(copy=False)]
+            while parts[-1].more:
+                parts.append(self.inbox.recv(copy=False))
+            self._unpack([part.buffer for part in parts])
+
+    def _unpack(self, parts: list[memoryview]) -> None:
+        parcel, message = _parcels.decode(parts[0]), None
         if isinstance(parcel, Data | Copy):
             vertices = self._graph.vertices
             kind = (
@@ -173,7 +181,7 @@ class Links:
                 if isinstance(parcel, Data)
                 else vertices[parcel.sender].offers[parcel.offer]
             )
-            message = wire.decode(self.inbox.recv(copy=False).buffer, kind)
+            message = wire.decode(parts[1:], kind)
         self._deliver(parcel, message)
 
     def close(self) -> None:

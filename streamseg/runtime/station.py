@@ -26,7 +26,7 @@ class Station:
             self._waiting.setdefault(message.span.start, {})[parcel.port] = message
 
     def step(self) -> bool:
-        """Do one piece of work, if there is any."""
+        """Do one piece of work, if there is any. Returns whether there may be more."""
         node, ports = self.vertex.node, len(self.vertex.node.inputs)
         if self._notice:
             node.notice(self._notice.state)
@@ -35,7 +35,7 @@ class Station:
             if len(self._waiting.get(start, ())) == ports:
                 joined = self._waiting.pop(start)
                 self._process([joined[port] for port in range(ports)])
-                return True
+                return bool(self._waiting or self._ends)
         if len(self._ends) == ports and (self._shared or self._ends[0] == self._next):
             self._finish(self._ends[0])
             return True

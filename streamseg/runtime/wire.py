@@ -1,7 +1,7 @@
 """A message as bytes: a version, a MessagePack header, then the raw arrays. No pickle."""
 
-import math
 import struct
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from streamseg.arrays import layout_of
 VERSION = 1
 _PREFIX = struct.Struct("<II")  # version, header size
 _ALIGNMENT = 8
+_LARGE = 512 << 10  # bytes
 
 Decoded = TypeVar("Decoded")
 _layout_of = cache(layout_of)
@@ -22,43 +23,47 @@ class WireError(ValueError):
     """The bytes are not a message of the expected type."""
 
 
-def encode(message: object) -> bytes:
-    buffers: list[Any] = []
+def encode(message: object) -> list[Any]:
+    """The header and the small arrays make one part. Each large array is a part, uncopied."""
+    small: list[Any] = []
+    large: list[np.ndarray] = []
     size = 0
 
-    def set_aside(array: object) -> tuple[str, tuple[int, ...], int]:
+    def set_aside(array: object) -> tuple[str, tuple[int, ...], int, int]:
         nonlocal size
         if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
             raise TypeError(f"a message cannot hold a {type(array).__name__}")
+        if array.nbytes >= _LARGE:
+            large.append(np.ascontiguousarray(array))
+            return array.dtype.str, array.shape, len(large), 0
         offset, padding = size, -array.nbytes % _ALIGNMENT
-        buffers.extend((np.ascontiguousarray(array), bytes(padding)))
+        small.extend((np.ascontiguousarray(array), bytes(padding)))
         size += array.nbytes + padding
-        return array.dtype.str, array.shape, offset
+        return array.dtype.str, array.shape, 0, offset
 
     header = msgspec.msgpack.encode(message, enc_hook=set_aside)
     padding = bytes(-len(header) % _ALIGNMENT)
-    return b"".join((_PREFIX.pack(VERSION, len(header)), header, padding, *buffers))
+    return [b"".join((_PREFIX.pack(VERSION, len(header)), header, padding, *small)), *large]
 
 
-def decode(data: bytes | memoryview, kind: type[Decoded]) -> Decoded:
-    """Check `data` against `kind`, array types included. The arrays are views of `data`."""
-    raw = np.frombuffer(data, np.uint8)
-    if not raw.flags.writeable or raw.ctypes.data % _ALIGNMENT:
-        raw = raw.copy()  # Numba would compile its kernels anew for such arrays
+def decode(parts: Sequence[Any], kind: type[Decoded]) -> Decoded:
+    """Check the parts against `kind`, array types included. The arrays are views of the parts."""
 
     def fetch(declared: Any, reference: Any) -> np.ndarray:
-        code, shape, offset = reference
+        code, shape, part, offset = reference
         dtype, dimensions = _layout_of(declared)
-        if code != dtype.str or len(shape) != dimensions or min(offset, *shape) < 0:
+        if code != dtype.str or len(shape) != dimensions or min(part, offset, *shape) < 0:
             raise ValueError(f"expected {dimensions}-d {dtype}, got {code} of shape {shape}")
-        return np.frombuffer(raw, dtype, math.prod(shape), start + offset).reshape(shape)
+        array = np.ndarray(shape, dtype, parts[part], offset if part else start + offset)
+        # Numba would compile its kernels anew for a read-only or misaligned array.
+        return array if array.flags.behaved else array.copy()
 
     try:
-        version, size = _PREFIX.unpack_from(data)
+        version, size = _PREFIX.unpack_from(parts[0])
         if version != VERSION:
             raise ValueError(f"version {version}, not {VERSION}")
         start = _PREFIX.size + size + -size % _ALIGNMENT
-        header = raw[_PREFIX.size : _PREFIX.size + size]
-        return msgspec.msgpack.decode(header.data, type=kind, dec_hook=fetch)
-    except (struct.error, ValueError, OverflowError, msgspec.DecodeError) as error:
+        header = memoryview(parts[0])[_PREFIX.size : _PREFIX.size + size]
+        return msgspec.msgpack.decode(header, type=kind, dec_hook=fetch)
+    except (struct.error, ValueError, IndexError, OverflowError, msgspec.DecodeError) as error:
         raise WireError(f"not a valid {kind.__name__}: {error}") from None

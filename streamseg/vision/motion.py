@@ -5,13 +5,17 @@ import msgspec
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, IntMatrix, LabelMap, Matrix
-from streamseg.kernels import i32, inline, kernel
+from streamseg.kernels import f32, i32, kernel, u32
 
 NOISE_LEVEL = 6  # a smoothed Lab change up to this is sensor or codec noise
 SETTLE_SECONDS = 1.0  # how long a pixel's label stays open after the pixel last changed
 MISMATCH_SCALE = 20.0  # the Lab difference at which trust in the flow halves
+FLOW_LEVEL = 1
+FLOW_PATCH = 8
+FLOW_STEPS = 8
 FLOW_STRIDE = 6
 _SMALLEST_FLOW_SIDE = 32  # DIS refuses or crashes on smaller images
+_CUT_TRUST = 170
 _CUT_CORRELATION = 0.55
 _CUT_COLOUR_OVERLAP = 0.93
 
@@ -31,9 +35,10 @@ class MotionEstimator:
 
     def __init__(self) -> None:
         self._dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._dis.setFinestScale(1)
+        self._dis.setFinestScale(FLOW_LEVEL)
+        self._dis.setPatchSize(FLOW_PATCH)
         self._dis.setPatchStride(FLOW_STRIDE)
-        self._dis.setGradientDescentIterations(8)
+        self._dis.setGradientDescentIterations(FLOW_STEPS)
         self._time: float | None = None
 
     def update(self, lab: Image, grey: ByteMap, time: float) -> tuple[Motion, Field]:
@@ -54,7 +59,7 @@ class MotionEstimator:
         flow = self._flow(grey)
         changed = cv2.dilate(_note_changes(calm, self._settled), np.ones((5, 5), np.uint8))
         origin, trust = _trace(flow, changed, calm, self._calm, self._remainder, MISMATCH_SCALE)
-        if trust.mean() < 170 and _is_cut(calm, self._calm, origin):
+        if cv2.mean(trust)[0] < _CUT_TRUST and _is_cut(calm, self._calm, origin):
             return None
         active = _keep_open(self._open_for, changed, seconds, SETTLE_SECONDS)
         return Motion(origin, trust, active, seconds, False), flow
@@ -68,7 +73,7 @@ class MotionEstimator:
 
 def warp(labels: LabelMap, motion: Motion) -> LabelMap:
     """Carry the previous frame's label map into this frame."""
-    return labels.take(motion.origin)
+    return _gather(labels, motion.origin)
 
 
 def _is_cut(now: Image, before: Image, origin: IntMatrix) -> bool:
@@ -86,25 +91,28 @@ def _is_cut(now: Image, before: Image, origin: IntMatrix) -> bool:
     return bool(correlation < _CUT_CORRELATION and overlap < _CUT_COLOUR_OVERLAP)
 
 
-@inline
-def _difference(first: Image, y: int, x: int, second: Image, v: int, u: int) -> int:
-    total = 0
-    for channel in range(3):
-        total += abs(i32(first[y, x, channel]) - i32(second[v, u, channel]))
-    return total
+@kernel
+def _gather(labels: LabelMap, origin: IntMatrix) -> LabelMap:
+    moved, flat = np.empty_like(labels), labels.ravel()
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            moved[y, x] = flat[u32(origin[y, x])]
+    return moved
+
+
+def _note_changes(calm: Image, settled: Image) -> ByteMap:
+    """Compare with each pixel's colour at its last change, so that slow drift adds up."""
+    changed = _exceeds_noise(cv2.absdiff(calm, settled))
+    cv2.copyTo(calm, changed, settled)
+    return changed
 
 
 @kernel
-def _note_changes(calm: Image, settled: Image) -> ByteMap:
-    """Compare with each pixel's colour at its last change, so that slow drift adds up."""
-    changed = np.zeros(calm.shape[:2], np.uint8)
-    for y in range(calm.shape[0]):
-        for x in range(calm.shape[1]):
-            if _difference(calm, y, x, settled, y, x) > NOISE_LEVEL:
-                changed[y, x] = 1
-                for channel in range(3):
-                    settled[y, x, channel] = calm[y, x, channel]
-    return changed
+def _exceeds_noise(difference: Image) -> ByteMap:
+    flat, changed = difference.ravel(), np.empty(difference.size // 3, np.uint8)
+    for at in range(len(changed)):
+        changed[at] = i32(flat[3 * at]) + flat[3 * at + 1] + flat[3 * at + 2] > NOISE_LEVEL
+    return changed.reshape(difference.shape[:2])
 
 
 @kernel
@@ -129,15 +137,21 @@ def _trace(
         trust_at[difference] = int(255 / (1 + (difference / scale) ** 2))
     for y in range(rows):
         for x in range(columns):
-            u, v = x, y
             # Flow bleeds from moving things onto still ones, so only changed pixels follow it.
-            if changed[y, x]:
-                # What rounding leaves is carried on, or slow motion would never move a label.
-                dx, dy = flow[y, x, 0] + remainder[y, x, 0], flow[y, x, 1] + remainder[y, x, 1]
-                whole_x, whole_y = np.rint(dx), np.rint(dy)
-                remainder[y, x, 0], remainder[y, x, 1] = dx - whole_x, dy - whole_y
-                u, v = x + int(whole_x), y + int(whole_y)
-            u, v = min(max(u, 0), columns - 1), min(max(v, 0), rows - 1)
+            # What rounding leaves is carried on, or slow motion would never move a label.
+            dx = flow[y, x, 0] * f32(changed[y, x]) + remainder[y, x, 0]
+            dy = flow[y, x, 1] * f32(changed[y, x]) + remainder[y, x, 1]
+            whole_x, whole_y = np.rint(dx), np.rint(dy)
+            remainder[y, x, 0], remainder[y, x, 1] = dx - whole_x, dy - whole_y
+            u, v = (
+                min(max(x + i32(whole_x), 0), columns - 1),
+                min(max(y + i32(whole_y), 0), rows - 1),
+            )
             origin[y, x] = v * columns + u
-            trust[y, x] = trust_at[_difference(now, y, x, before, v, u)]
+    ours, theirs, source, trusts = now.ravel(), before.ravel(), origin.ravel(), trust.ravel()
+    for at in range(len(source)):
+        difference = 0
+        for c in range(3):
+            difference += abs(i32(ours[3 * at + c]) - i32(theirs[u32(3 * source[at] + c)]))
+        trusts[at] = trust_at[u32(difference)]
     return origin, trust

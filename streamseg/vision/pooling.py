@@ -9,19 +9,19 @@ from streamseg.kernels import f32, i64, kernel, u32, u64
 @kernel
 def pool_colour(labels: LabelMap, count: int, image: Image) -> tuple[Floats, Matrix]:
     """Each piece's area (count,) and mean colour (count, 3)."""
-    sums = np.zeros((count, 4), np.int64)
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            piece = labels[y, x]
-            for channel in range(3):
-                sums[piece, channel] += image[y, x, channel]
-            sums[piece, 3] += 1
+    sums = np.zeros((count, 2), np.int64)  # two 32-bit sums in each, which halves the stores
+    flat, values = labels.ravel(), image.ravel()
+    for at in range(len(flat)):
+        first = u64(3 * at)
+        sums[flat[at], 0] += i64(values[first]) | i64(values[first + u64(1)]) << 32
+        sums[flat[at], 1] += i64(values[first + u64(2)]) | 1 << 32
     area = np.empty(count, np.float32)
     colour = np.empty((count, 3), np.float32)
     for piece in range(count):
-        area[piece] = sums[piece, 3]
+        area[piece] = sums[piece, 1] >> 32
         for channel in range(3):
-            colour[piece, channel] = sums[piece, channel] / max(1, sums[piece, 3])
+            total = sums[piece, channel // 2] >> 32 * (channel % 2) & 0xFFFFFFFF
+            colour[piece, channel] = total / max(1, area[piece])
     return area, colour
 
 

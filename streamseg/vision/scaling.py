@@ -1,8 +1,12 @@
 """From a full-size frame to the reduced size at which the work happens."""
 
 import cv2
+import numpy as np
 
 from streamseg.arrays import Image
+from streamseg.kernels import f32, kernel, u32
+
+_STEEP = 5  # from this ratio on, boxes of whole pixels are exact enough
 
 
 def reduced_shape(shape: tuple[int, ...], pixels: int) -> tuple[int, int]:
@@ -15,8 +19,10 @@ def shrink(image: Image, shape: tuple[int, int]) -> Image:
     """Resize to `shape` without aliasing.
 
     Area averaging is fast only for exact halving, so interpolate to the nearest power-of-two
-    multiple of the target and halve from there.
+    multiple of the target and halve from there. From a much larger image, plain boxes are faster.
     """
+    if image.shape[0] >= _STEEP * shape[0] and image.shape[1] >= _STEEP * shape[1]:
+        return _box_shrink(np.ascontiguousarray(image), *shape)
     factor = 1
     while image.shape[0] * image.shape[1] >= 3 * factor**2 * shape[0] * shape[1]:
         factor *= 2
@@ -27,3 +33,32 @@ def shrink(image: Image, shape: tuple[int, int]) -> Image:
         size = (shape[1] * factor, shape[0] * factor)
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     return image
+
+
+@kernel
+def _box_shrink(image: Image, rows: int, columns: int) -> Image:
+    height, width = image.shape[:2]
+    lines = image.reshape(height, 3 * width)
+    small = np.empty((rows, columns, 3), np.uint8)
+    edges = np.array([(2 * x * width + columns) // (2 * columns) for x in range(columns + 1)])
+    sums = np.empty(3 * width, np.uint32)
+    for y in range(rows):
+        top, bottom = (
+            (2 * y * height + rows) // (2 * rows),
+            (2 * (y + 1) * height + rows) // (2 * rows),
+        )
+        sums[:] = 0
+        for line in range(top, bottom):
+            for i in range(3 * width):
+                sums[i] += lines[line, i]
+        for x in range(columns):
+            blue = green = red = 0
+            for u in range(edges[x], edges[x + 1]):
+                blue += sums[u32(3 * u)]
+                green += sums[u32(3 * u + 1)]
+                red += sums[u32(3 * u + 2)]
+            share = f32(1) / f32((bottom - top) * (edges[x + 1] - edges[x]))
+            small[y, x, 0] = f32(blue) * share + f32(0.5)
+            small[y, x, 1] = f32(green) * share + f32(0.5)
+            small[y, x, 2] = f32(red) * share + f32(0.5)
+    return small
