@@ -16,6 +16,7 @@ from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision.description import SuperpixelGraph
 
 _LIVE_WAIT_MS = 45.0
+_LIVE_HELD = 2
 MOST_DENSE_SUPERPIXELS = 4000  # a clip; an n x n matrix of them takes 64 MB
 
 
@@ -30,7 +31,7 @@ class Clip(ClipMessage, frozen=True):
 
 
 class ClipSettings(NodeSettings, frozen=True):
-    length: Annotated[int, Meta(ge=1, le=16, description="frames a clip")] = 4
+    length: Annotated[int, Meta(ge=1, le=16, description="frames a clip")] = 6
     overlap: Annotated[int, Meta(ge=0, description="frames shared with the previous clip")] = 1
     max_wait_ms: (
         Annotated[
@@ -52,9 +53,10 @@ class ClipBuffer(Node):
     inputs = (Features,)
     outputs = (Observations, Clip)
 
-    def __init__(self, settings: ClipSettings) -> None:
-        super().__init__(settings)
-        self.holds = settings.length - 1
+    def frames_held(self, live: bool) -> int:
+        """Credit covers them, and under overload every frame of credit adds to the latency."""
+        most = self.settings.length - 1
+        return min(most, _LIVE_HELD) if live else most
 
     def check(self, facts: dict[str, int]) -> None:
         facts["clip_superpixels"] = self.settings.length * facts.get("superpixels", 0)
@@ -69,7 +71,8 @@ class ClipBuffer(Node):
             self._frames = []
         self._frames.append(features)
         self._new += 1
-        if len(self._frames) == self.settings.length or self._is_urgent(features):
+        too_many = self._new > self.frames_held(self.context.live)
+        if too_many or len(self._frames) == self.settings.length or self._is_urgent(features):
             yield from self.flush()
 
     def _is_urgent(self, latest: Features) -> bool:

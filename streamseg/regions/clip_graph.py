@@ -14,8 +14,8 @@ EDGE_WEIGHT = 0.79
 AFFINITY_WEIGHT = 0.25
 COLOUR_WEIGHT = 0.53
 MOTION_WEIGHT = 0.43
-DEEP_WEIGHT = 0.5
-PLAIN_SHARE = 0.5  # what is left of the other cues beside a network's
+DEEP_WEIGHT = 1.0
+PLAIN_SHARE = 0.6  # what is left of the contrast where a network sees no difference
 COLOUR_SCALE = 75.0
 MOTION_SCALE = 3.5
 CONTRAST_SCALE = 0.11  # a graph weight falls by e for each such step in contrast
@@ -81,5 +81,5 @@ def _border_contrast(graph: SuperpixelGraph, shift: Matrix, embedding: Matrix) -
         + MOTION_WEIGHT * motion / (motion + usual_motion)
     )
     if graph.deep.size:
-        return PLAIN_SHARE * contrast + DEEP_WEIGHT * pair_gaps(graph.deep, graph.pairs) ** 2 / 2
+        return contrast * (PLAIN_SHARE + DEEP_WEIGHT * pair_gaps(graph.deep, graph.pairs) ** 2 / 2)
     return contrast

@@ -93,7 +93,8 @@ class Graph:
         return [vertex for vertex in self if vertex.source == source and vertex.is_sink]
 
     def frames_held(self, source: str) -> int:
-        return sum(vertex.node.holds for vertex in self if vertex.source == source)
+        live = self.sources[source].live
+        return sum(vertex.node.frames_held(live) for vertex in self if vertex.source == source)
 
     def check(self, inputs_needed: bool = True) -> None:
         """Check the graph against the machine: inputs, outputs and sizes. Changes nothing."""

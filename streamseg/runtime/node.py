@@ -58,13 +58,16 @@ class Node:
     on_request: Sequence[type[Message]] = ()  # emitted only while `context.is_watched` them
     commands: ClassVar[Mapping[str, type[msgspec.Struct]]] = {}  # by name; see `command`
     stateless = False  # so it may have several workers
-    holds = 0  # the most frames that it keeps back while it waits for more
     context: Context  # set before `open`
     process: Callable[..., Iterable[Message] | None]
 
     def __init__(self, settings: Any) -> None:
         """Runs wherever the graph is validated, so it must be cheap and touch nothing."""
         self.settings = settings
+
+    def frames_held(self, live: bool) -> int:
+        """The most frames that it keeps back while it waits for more."""
+        return 0
 
     def files_read(self) -> Iterable[Path]:
         """No node may write to these files or folders."""

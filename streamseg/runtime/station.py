@@ -59,7 +59,7 @@ class Station:
             node.reset()
             self._is_reset = True
         self._next = span.stop
-        self._emit(node.process(*messages) or (), may_hold=node.holds)
+        self._emit(node.process(*messages) or (), may_hold=node.frames_held(node.context.live))
         self.work.frames += len(span)
         if self.vertex.is_sink:
             self.work.latencies_ms.append(messages[0].stamp.age_ms())

@@ -10,10 +10,6 @@ from streamseg.kernels import f32, i32, kernel, u32
 NOISE_LEVEL = 6  # a smoothed Lab change up to this is sensor or codec noise
 SETTLE_SECONDS = 1.0  # how long a pixel's label stays open after the pixel last changed
 MISMATCH_SCALE = 20.0  # the Lab difference at which trust in the flow halves
-FLOW_LEVEL = 1
-FLOW_PATCH = 8
-FLOW_STEPS = 8
-FLOW_STRIDE = 6
 _SMALLEST_FLOW_SIDE = 32  # DIS refuses or crashes on smaller images
 _CUT_TRUST = 170
 _CUT_CORRELATION = 0.55
@@ -35,10 +31,7 @@ class MotionEstimator:
 
     def __init__(self) -> None:
         self._dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._dis.setFinestScale(FLOW_LEVEL)
-        self._dis.setPatchSize(FLOW_PATCH)
-        self._dis.setPatchStride(FLOW_STRIDE)
-        self._dis.setGradientDescentIterations(FLOW_STEPS)
+        self._dis.setGradientDescentIterations(8)
         self._time: float | None = None
 
     def update(self, lab: Image, grey: ByteMap, time: float) -> tuple[Motion, Field]:
