@@ -31,6 +31,7 @@ class Cues(Message, frozen=True):
 
 
 class FeatureSettings(NodeSettings, frozen=True):
+    flow: Annotated[bool, Meta(description="follow motion between frames")] = True
     embedding: Annotated[bool, Meta(description="also take an embedding node's features")] = False
 
 
@@ -47,7 +48,7 @@ class FeatureExtractor(Node):
             self.inputs += (Embedding,)
 
     def reset(self) -> None:
-        self._describer = Describer()
+        self._describer = Describer(self.settings.flow)
 
     def process(
         self, superpixels: Superpixels, embedding: Embedding | None = None

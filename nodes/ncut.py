@@ -32,6 +32,7 @@ class NcutSettings(NodeSettings, frozen=True):
     graph: Annotated[
         Literal["neighbours", "all"], Meta(description="which superpixels the graph joins")
     ] = "neighbours"
+    affinity: Annotated[bool, Meta(description="weigh neighbours by the low-rank affinity")] = True
     parts: Annotated[
         int, Meta(ge=2, le=256, description="parts a clip, at the middle granularity")
     ] = 64
@@ -66,6 +67,8 @@ class NcutLabeler(Node):
             contrasts = [np.zeros_like(graph.lengths) for graph in clip.graphs]
         else:
             points = embedding(affinity.coefficients, affinity.singular_values)
+            if not self.settings.affinity:
+                points = np.zeros_like(points)
             labels, contrasts = over_cut(clip.graphs, points, count)
         parts = np.split(labels, frame_starts(clip.graphs)[1:-1])
         first, last = len(parts) - clip.new_frames, len(parts) - 1

@@ -3,8 +3,12 @@
 import contextlib
 import itertools
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
+from typing import TypeVar
 
 import av
 import cv2
@@ -16,6 +20,19 @@ from streamseg.media.video_file import VideoFile
 
 STREAMSEG = [sys.executable, "-m", "streamseg"]
 SIZES = {"360p": (640, 360), "480p": (854, 480), "720p": (1280, 720), "1080p": (1920, 1080)}
+
+Figures = dict[str, dict[str, float]]  # a table: row, then column
+Case = TypeVar("Case")
+Score = TypeVar("Score")
+
+
+@cache
+def _pool() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(mp_context=get_context("spawn"))
+
+
+def in_parallel(score: Callable[[Case], Score], cases: Iterable[Case]) -> list[Score]:
+    return list(_pool().map(score, cases))
 
 
 def footage(video: Path | None, most: int = 240) -> list[np.ndarray]:

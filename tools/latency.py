@@ -1,6 +1,7 @@
 """Rate and latency of live runs, as the pipeline reports them and as seen from outside."""
 
 import contextlib
+import statistics
 import subprocess
 import tempfile
 import time
@@ -11,36 +12,41 @@ from pathlib import Path
 import cv2
 import numpy as np
 import typer
+from browser import chromium_page
 from camera import RtspCamera, free_port
-from common import SIZES, STREAMSEG, encode, footage, memory_mb, to_and_fro
+from common import SIZES, STREAMSEG, Figures, encode, footage, memory_mb, to_and_fro
 
 import streamseg
 
+Heard = list[tuple[float, streamseg.Result]]  # when each result arrived
+
 WARM_UP_SECONDS = 3.0
+CLICK_TO_MASK = """async () => {
+  const canvas = document.querySelector("canvas");
+  const clicked = await new Promise((go) => canvas.addEventListener("pointerup", () => go(performance.now()), {once: true}));
+  while (!document.querySelector(".objects li")) await new Promise(requestAnimationFrame);
+  window.delay = performance.now() - clicked;
+}"""  # noqa: E501
 
 
 def numbered(image: np.ndarray, number: int) -> np.ndarray:
     """The frame with a marker whose place tells its number, so that its result tells it too."""
-    marked = image.copy()
+    marked, left = image.copy(), 4 * (number % 128)
     marked[:24] = 0
-    left = 4 * (number % 128)
     marked[4:20, left + 8 : left + 48] = (255, 0, 255)
     return marked
 
 
 @contextlib.contextmanager
 def pipeline(*arguments: object) -> Iterator[subprocess.Popen]:
-    command = [*STREAMSEG, *map(str, arguments)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen([*STREAMSEG, *map(str, arguments)], stderr=subprocess.DEVNULL) as run:
         try:
             yield run
         finally:
             run.terminate()
-            print("   ", *(x for x in run.communicate()[1].splitlines() if "frames read" in x))
 
 
-def listen(port: int, seconds: float) -> list[tuple[float, streamseg.Result]]:
-    """When each result arrived, after a warm-up."""
+def listen(port: int, seconds: float) -> Heard:
     heard, began = [], None
     for result in streamseg.subscribe(port, timeout=90):
         now = time.monotonic()
@@ -52,18 +58,18 @@ def listen(port: int, seconds: float) -> list[tuple[float, streamseg.Result]]:
     return heard
 
 
-def report(title: str, heard: list[tuple[float, streamseg.Result]]) -> None:
-    rate = (len(heard) - 1) / (heard[-1][0] - heard[0][0])
-    print(f"{title}: {rate:.1f} results a second")
-    describe("latency_ms", [result.latency_ms for _, result in heard])
+def spread(milliseconds: list[float]) -> dict[str, float]:
+    median, p95 = np.percentile(milliseconds, (50, 95)).round().astype(int).tolist()
+    return {"median ms": median, "p95 ms": p95}
 
 
-def describe(name: str, milliseconds: list[float]) -> None:
-    median, p95, worst = np.percentile(milliseconds, (50, 95, 100))
-    print(f"    {name:36} median {median:5.1f}  p95 {p95:5.1f}  max {worst:5.1f}")
+def summary(heard: Heard, run: subprocess.Popen) -> dict[str, float]:
+    rate = round((len(heard) - 1) / (heard[-1][0] - heard[0][0]), 1)
+    latencies = spread([result.latency_ms for _, result in heard])
+    return {"results/s": rate, **latencies, "MB": round(memory_mb(run.pid))}
 
 
-def from_outside(camera: RtspCamera, heard: list[tuple[float, streamseg.Result]]) -> list[float]:
+def from_outside(camera: RtspCamera, heard: Heard) -> list[float]:
     """From sending each frame's packet to receiving its result.
 
     The n-th packet is the n-th frame, up to an offset. The frames' markers settle that offset.
@@ -76,27 +82,44 @@ def from_outside(camera: RtspCamera, heard: list[tuple[float, streamseg.Result]]
     ]
     sent, (arrived, first) = np.array(camera.sent), heard[0]
     latest = int(np.searchsorted(sent, arrived)) - 1
-    offset = latest - (latest - first.index - int(np.bincount(votes).argmax())) % 128 - first.index
+    offset = latest - (latest - first.index - statistics.mode(votes)) % 128 - first.index
     return [1000 * (arrived - sent[result.index + offset]) for arrived, result in heard]
 
 
-def main(video: Path | None = None, seconds: float = 20.0) -> None:
+def with_a_browser(camera: RtspCamera, seconds: float) -> Figures:
+    port, view = free_port(), free_port()
+    options = "--publish", port, "--view", f"--set=viewer.address={view}"
+    with pipeline("segment", camera.url, *options) as run, chromium_page() as page:
+        listen(port, 0)
+        page.goto(f"http://127.0.0.1:{view}/")
+        page.wait_for_selector(".camera.follows:not(.stale)")
+        watched, delays = summary(listen(port, seconds), run), []
+        for _ in range(10):
+            page.evaluate(f"() => {{ window.delay = 0; ({CLICK_TO_MASK})() }}")
+            page.locator("canvas").click(position={"x": 480, "y": 480})
+            delays.append(page.wait_for_function("() => window.delay").json_value())
+            page.get_by_role("button", name="remove").click()
+            page.wait_for_selector(".objects li", state="detached")
+    return {"one camera, a browser watching": watched, "click to mask": spread(delays)}
+
+
+def measure(video: Path | None = None, seconds: float = 15.0) -> Figures:
     """Serve VIDEO (the demo's scene, if none is given) as 720p RTSP, and measure."""
     frames = [cv2.resize(image, SIZES["360p"]) for image in footage(video, 129)]
     marked = [numbered(image, n) for n, image in enumerate(to_and_fro(frames, 256))]
+    figures: Figures = {}
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        folder, port = Path(name), free_port()
         options = {"tune": "zerolatency", "g": "32", "crf": "26"}
-        encoded = encode(marked, folder / "camera.mp4", SIZES["720p"], **options)
-        with RtspCamera(encoded) as camera:
-            port = free_port()
+        with RtspCamera(encode(marked, folder / "camera.mp4", SIZES["720p"], **options)) as camera:
             with pipeline("segment", camera.url, "--publish", port) as run:
                 heard = listen(port, seconds)
-                report("One camera", heard)
-                describe("packet sent to result received", from_outside(camera, heard))
-                print(f"    memory {memory_mb(run.pid):.0f} MB")
-
-            ports = {"a": free_port(), "b": free_port()}
+                figures["one camera"] = summary(heard, run)
+                figures["one camera, packet sent to result received"] = spread(
+                    from_outside(camera, heard)
+                )
+            figures |= with_a_browser(camera, seconds)
+            ports = {"first": free_port(), "second": free_port()}
             (folder / "two.toml").write_text(
                 "".join(
                     f"[streams.{stream}]\nextends = 'default'\n"
@@ -104,18 +127,20 @@ def main(video: Path | None = None, seconds: float = 20.0) -> None:
                     for stream, port in ports.items()
                 )
             )
-            with pipeline("run", folder / "two.toml"), ThreadPoolExecutor() as pool:
-                for heard in pool.map(listen, ports.values(), [seconds] * 2):
-                    report("One of two cameras", heard)
-
+            with pipeline("run", folder / "two.toml") as run, ThreadPoolExecutor() as pool:
+                both = list(pool.map(listen, ports.values(), [seconds] * 2))
+                figures |= {
+                    f"{n} of two cameras": summary(h, run) for n, h in zip(ports, both, strict=True)
+                }
         small = encode(marked, folder / "small.mp4", SIZES["360p"])
-        fast = ("--loop", "--set", "source.speed=25")
-        with pipeline("segment", small, *fast, "--publish", port) as run:
-            listen(port, 1)
-            before = memory_mb(run.pid)
-            report("A source at 750 frames a second", listen(port, seconds))
-            print(f"    memory {before:.0f} MB, then {memory_mb(run.pid):.0f} MB")
+        with pipeline(
+            "segment", small, "--loop", "--set=source.speed=25", "--publish", port
+        ) as run:
+            for part in ("at first", "later"):
+                figures[f"360p at 750 frames/s, {part}"] = summary(listen(port, seconds / 2), run)
+    print(*figures.items(), sep="\n")
+    return figures
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    typer.run(measure)

@@ -1,96 +1,218 @@
-"""Throughput beside the scikit-image recipe, start-up time, and memory."""
+"""Throughput beside the peers, through each interface and sink; and how the cost scales."""
 
+import os
+import re
 import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import typer
-from common import SIZES, STREAMSEG, encode, footage, memory_mb, to_and_fro
+from camera import free_port
+from common import SIZES, STREAMSEG, Figures, encode, footage, memory_mb, to_and_fro
 from skimage import graph, segmentation
 
 import streamseg
+from streamseg.media.images import list_images, read_labels
+
+SINKS = {
+    "--jsonl": [],
+    "--jsonl --rle": ["--rle"],
+    "--jsonl --polygons": ["--polygons"],
+    "--labels": ["--labels", "labels"],
+    "--davis": ["--davis", "davis"],
+    "--video": ["--video", "o.mp4"],
+    "--label-video": ["--label-video", "o.mkv"],
+    "--bag": ["--bag", "o.mcap"],
+    "--publish": ["--publish", "ipc://socket"],
+}
 
 
 def recipe(image: np.ndarray) -> np.ndarray:
-    """The peer: SLIC, then a normalised cut of the mean-colour graph."""
+    """The regions' peer: scikit-image's SLIC, then a normalised cut of the mean-colour graph."""
     rgb = image[..., ::-1]
     labels = segmentation.slic(rgb, n_segments=200, compactness=30)
     return graph.cut_normalized(labels, graph.rag_mean_color(rgb, labels, mode="similarity"), rng=0)
 
 
-def recipe_rate(frames: list[np.ndarray]) -> float:
-    samples = [cv2.resize(frame, SIZES["360p"]) for frame in frames[:: max(1, len(frames) // 6)]]
-    recipe(samples[0])
-    began = time.perf_counter()
-    for sample in samples:
-        recipe(sample)
-    return len(samples) / (time.perf_counter() - began)
+def grab_cut(image: np.ndarray, previous: np.ndarray) -> None:
+    """The objects' peer: one round of GrabCut from the previous mask, within 20 pixels of it."""
+    inside, square = (previous > 0).view(np.uint8), np.ones((41, 41), np.uint8)
+    zones = cv2.erode(inside, square), inside, cv2.dilate(inside, square)
+    marks = np.select([zone > 0 for zone in zones], [cv2.GC_FGD, cv2.GC_PR_FGD, cv2.GC_PR_BGD])
+    cv2.grabCut(image, marks.astype(np.uint8), None, None, None, 1, cv2.GC_INIT_WITH_MASK)
 
 
-def time_command(*arguments: object, prefix: tuple[str, ...] = ()) -> tuple[float, float]:
-    """Seconds to the first JSON line, and lines a second from the first to the last."""
-    command = [*prefix, *STREAMSEG, *map(str, arguments), "--jsonl", "-", "--overwrite"]
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
-        assert run.stdout and run.stderr
-        times = [time.perf_counter() for _ in run.stdout]
-        if run.wait():
-            raise RuntimeError(run.stderr.read().decode())
-    return times[0] - began, (len(times) - 1) / (times[-1] - times[0])
+def rate_of(items: Iterable[object]) -> float:
+    """A second, from the first to the last."""
+    times = [time.perf_counter() for _ in items]
+    return (len(times) - 1) / (times[-1] - times[0])
 
 
-def time_python(video: Path, processes: bool) -> tuple[float, float]:
-    began = time.perf_counter()
-    results = streamseg.segment(video, processes=processes)
-    times = [time.perf_counter() for result in results if result.labels.size]
-    return times[0] - began, (len(times) - 1) / (times[-1] - times[0])
+class Bench:
+    """Makes test videos from one clip, and times runs on them."""
 
+    def __init__(self, video: Path | None, folder: Path, frames: int) -> None:
+        self.images, self._folder, self._frames = footage(video), folder, frames
+        self.run("segment", self.clip("360p"), "--max-frames", 4)  # compiles, if need be
 
-def peak_memory_mb(*arguments: object) -> float:
-    command = [*STREAMSEG, *map(str, arguments), "--jsonl", "-"]
-    peak = 0.0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-        while run.poll() is None:
-            peak = max(peak, memory_mb(run.pid))
-            time.sleep(0.25)
-    return peak
+    def clip(self, size: str, frames: int = 0) -> Path:
+        frames = frames or self._frames // (1 if size == "360p" else 2)
+        path = self._folder / f"{size}-{frames}.mp4"
+        return path if path.exists() else encode(to_and_fro(self.images, frames), path, SIZES[size])
 
-
-def main(video: Path | None = None, frames: int = 600, repeats: int = 3) -> None:
-    """Time VIDEO (the demo's scene, if none is given) through each interface."""
-    images = footage(video)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-
-        def clip(size: str, count: int) -> Path:
-            return encode(to_and_fro(images, count), folder / f"{size}-{count}.mp4", SIZES[size])
-
-        small, large = clip("360p", frames), clip("1080p", frames // 2)
-        cases = {
-            "360p, JSON lines": lambda: time_command("segment", small),
-            "360p, --labels": lambda: time_command("segment", small, "--labels", folder / "l"),
-            "360p, --video": lambda: time_command("segment", small, "--video", folder / "o.mp4"),
-            "360p, --single-process": lambda: time_command("segment", small, "--single-process"),
-            "360p, Python": lambda: time_python(small, True),
-            "1080p, JSON lines": lambda: time_command("segment", large),
-            "1080p, Python": lambda: time_python(large, True),
+    def run(self, *arguments: object, one_core: bool = False) -> dict[str, float]:
+        """The rate of JSON lines, the seconds to the first, and each node's CPU ms a frame."""
+        pin = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] if one_core else []
+        command = [*pin, *STREAMSEG, *map(str, arguments), "--jsonl", "-", "--overwrite"]
+        began, pipe = time.perf_counter(), subprocess.PIPE
+        with subprocess.Popen(command, stdout=pipe, stderr=pipe, cwd=self._folder) as run:
+            assert run.stdout and run.stderr
+            times, log = [time.perf_counter() for _ in run.stdout], run.stderr.read().decode()
+        if run.returncode:
+            raise RuntimeError(log)
+        nodes = {name: float(ms) for name, ms in re.findall(r"^ (\S+) +\d+ +([\d.]+) ", log, re.M)}
+        return {
+            "rate": (len(times) - 1) / (times[-1] - times[0]),
+            "first": times[0] - began,
+            **nodes,
         }
-        time_command("segment", small, "--max-frames", 4)  # compiles, if need be
-        peer = recipe_rate(images)
-        print(f"scikit-image recipe at 360p: {peer:.2f} frames a second")
-        print(f"{'':26}first result  frames/s  x recipe")
-        for case, measure in cases.items():
-            first, rate = map(
-                statistics.median, zip(*(measure() for _ in range(repeats)), strict=True)
+
+    def peak_memory(self, *arguments: object) -> float:
+        peak = 0.0
+        with subprocess.Popen([*STREAMSEG, *map(str, arguments)], stderr=subprocess.DEVNULL) as run:
+            while run.poll() is None:
+                peak = max(peak, memory_mb(run.pid))
+                time.sleep(0.25)
+        return round(peak)
+
+    def recipe_rate(self) -> float:
+        samples = self.images[:: max(1, len(self.images) // 5)]
+        return rate_of(recipe(cv2.resize(image, SIZES["360p"])) for image in samples)
+
+
+def regions(bench: Bench, repeats: int = 3) -> Figures:
+    """Each round times the peer and every case, so that all see the same noise."""
+    small, large = bench.clip("360p"), bench.clip("1080p")
+    cases = {
+        "default": partial(bench.run, "segment", small),
+        "default, one core": partial(bench.run, "segment", small, one_core=True),
+        "default, 1080p": partial(bench.run, "segment", large),
+        "learned": partial(bench.run, "segment", small, "--preset=learned", "--max-frames=300"),
+        "paper": partial(bench.run, "segment", small, "--preset=paper", "--max-frames=60"),
+        "scikit-image recipe": lambda: {"rate": bench.recipe_rate()},
+    }
+    rounds = [{name: measure() for name, measure in cases.items()} for _ in range(repeats)]
+    peer = statistics.median(each["scikit-image recipe"]["rate"] for each in rounds)
+    figures: Figures = {}
+    for name in cases:
+        row = {key: statistics.median(r[name][key] for r in rounds) for key in rounds[0][name]}
+        rate = row.pop("rate")
+        figures[name] = {"frames/s": round(rate, 1), "x recipe": round(rate / peer), **row}
+    return figures
+
+
+def objects(bench: Bench, cases: list[Path]) -> Figures:
+    """Cases are folders with `video.mp4` and `masks/`. Rates are of their frames taken together."""
+    seconds: dict[str, list[float]] = {
+        name: [] for name in ("default", "learned", "paper", "GrabCut")
+    }
+    for case in cases:
+        video, masks = case.resolve() / "video.mp4", list_images(case.resolve() / "masks")
+        for preset in ("default", "learned", "paper"):
+            run = bench.run("track", video, "--mask", masks[0], "--preset", preset)
+            seconds[preset].append(1 / run["rate"])
+        pairs = zip(footage(video, 6)[1:], masks, strict=False)
+        seconds["GrabCut"].append(
+            1 / rate_of(grab_cut(image, read_labels(m)) for image, m in pairs)
+        )
+    return {
+        name: {
+            "frames/s": round(1 / statistics.mean(each), 1),
+            "x GrabCut": round(sum(seconds["GrabCut"]) / sum(each), 1),
+        }
+        for name, each in seconds.items()
+    }
+
+
+def sinks(bench: Bench) -> Figures:
+    figures: Figures = {name: {} for name in SINKS}
+    for name, options in SINKS.items():
+        for size in ("360p", "720p", "1080p"):
+            run = bench.run("segment", bench.clip(size), "--max-frames=150", *options)
+            figures[name] |= {f"{size} frames/s": round(run["rate"]), f"{size} ms": run["sink"]}
+    return figures
+
+
+def interfaces(bench: Bench) -> Figures:
+    """Every result's labels are decoded, as a user's would be."""
+
+    def labels(results: Iterable[streamseg.Result]) -> float:
+        return rate_of(result.labels for result in results)
+
+    def pushed(video: Path, immediate: bool) -> float:
+        images = footage(video, 150)
+        with streamseg.Segmenter(immediate=immediate) as segmenter:
+            return labels(
+                r for n, image in enumerate(images) for r in segmenter.push(image, n / 30)
             )
-            print(f"{case:26}{first:10.1f} s{rate:10.0f}{rate / peer:10.0f}", flush=True)
-        for count in (frames // 2, frames * 5):
-            peak = peak_memory_mb("segment", clip("720p", count))
-            print(f"peak memory, 720p, {count} frames: {peak:.0f} MB")
+
+    def subscribed(video: Path) -> float:
+        port = free_port()
+        command = [*STREAMSEG, "segment", str(video), "--publish", str(port)]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL):
+            return labels(streamseg.subscribe(port, timeout=60))
+
+    ways: dict[str, Callable[[Path], float]] = {
+        "--single-process": lambda video: bench.run("segment", video, "--single-process")["rate"],
+        "segment()": lambda video: labels(streamseg.segment(video)),
+        "segment(arrays)": lambda video: labels(streamseg.segment(footage(video, 150))),
+        "Segmenter()": partial(pushed, immediate=False),
+        "Segmenter(immediate=True)": partial(pushed, immediate=True),
+        "subscribe()": subscribed,
+        "track(point)": lambda video: labels(streamseg.track(video, point=(320, 300))),
+    }
+    return {
+        name: {f"{size} frames/s": round(way(bench.clip(size))) for size in ("360p", "1080p")}
+        for name, way in ways.items()
+    }
+
+
+def scaling(bench: Bench) -> Figures:
+    small = bench.clip("360p", 200)
+    cases: dict[str, list[object]] = {
+        size: ["segment", bench.clip(size)] for size in ("360p", "720p", "1080p")
+    }
+    cases["720p, ten times as long"] = ["segment", bench.clip("720p", 3000)]
+    for setting in ("superpixelizer.count=3000", "clip_buffer.length=2", "clip_buffer.length=16"):
+        cases[setting] = ["segment", small, "--set", setting]
+    for count in (1, 4, 16):
+        boxes = [f"--box={150 * (n % 4) + 20},{85 * (n // 4) + 10},100,70" for n in range(count)]
+        cases[f"track, {count} objects"] = ["track", small, *boxes, "--max-frames=90"]
+    return {
+        name: {
+            "frames/s": round(
+                bench.run(*arguments, *["--max-frames=600"] * ("long" in name))["rate"]
+            ),
+            "peak MB": bench.peak_memory(*arguments),
+        }
+        for name, arguments in cases.items()
+    }
+
+
+def main(video: Path | None = None, case: list[Path] | None = None, frames: int = 600) -> None:
+    """Time VIDEO (the demo's scene, if none is given), and tracking on each labelled CASE."""
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(video, Path(folder), frames)
+        for measure in (regions, sinks, interfaces, scaling):
+            print(*measure(bench).items(), sep="\n", flush=True)
+        if case:
+            print(*objects(bench, case).items(), sep="\n")
 
 
 if __name__ == "__main__":

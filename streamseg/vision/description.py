@@ -38,8 +38,8 @@ class PixelCues(msgspec.Struct, frozen=True):
 class Describer:
     """Describes a stream of frames of one size."""
 
-    def __init__(self) -> None:
-        self._motion = MotionEstimator()
+    def __init__(self, flow: bool = True) -> None:
+        self._motion = MotionEstimator(flow)
 
     def describe(
         self,

@@ -29,7 +29,8 @@ class Motion(msgspec.Struct, frozen=True):
 class MotionEstimator:
     """Follows a stream of frames of one size."""
 
-    def __init__(self) -> None:
+    def __init__(self, flow: bool = True) -> None:
+        self._uses_flow = flow
         self._dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._dis.setGradientDescentIterations(8)
         self._time: float | None = None
@@ -59,7 +60,7 @@ class MotionEstimator:
 
     def _flow(self, grey: ByteMap) -> Field:
         rows, columns = grey.shape
-        if min(rows, columns) < _SMALLEST_FLOW_SIDE:
+        if not self._uses_flow or min(rows, columns) < _SMALLEST_FLOW_SIDE:
             return np.zeros((rows, columns, 2), np.float32)
         return self._dis.calc(grey, self._grey, None)
 
