@@ -5,16 +5,16 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from streamseg.arrays import Matrix
 from streamseg.learned.backbone import Backbone, load_model
 from streamseg.learned.pooling import embed_superpixels
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.runtime.messages import Message, Picture
 from streamseg.runtime.node import Node, NodeSettings
+from streamseg.vision.description import DeepRows
 
 
 class Embedding(Message, frozen=True):
-    points: Matrix  # a row per superpixel
+    rows: DeepRows
 
 
 class NetworkSettings(NodeSettings, frozen=True):
@@ -49,5 +49,5 @@ class Embedder(Node):
         self._network = self.settings.backbone()
 
     def process(self, picture: Picture, superpixels: Superpixels) -> Iterator[Embedding]:
-        points = embed_superpixels(self._network, picture.image, superpixels.labels)
-        yield Embedding(picture.stamp, points)
+        rows = embed_superpixels(self._network, picture.image, superpixels.labels)
+        yield Embedding(picture.stamp, rows)

@@ -59,7 +59,7 @@ class FeatureExtractor(Node):
             superpixels.lab,
             superpixels.labels,
             stamp.media_time,
-            embedding.points if embedding else None,
+            embedding.rows if embedding else None,
         )
         yield Features(stamp, histograms, graph, pixels.motion.fresh, pixels.motion.seconds)
         yield Cues(stamp, superpixels.image, pixels, graph)

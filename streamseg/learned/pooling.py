@@ -7,39 +7,34 @@ import numpy as np
 from scipy import sparse
 
 from streamseg.arrays import Field, Image, LabelMap, Matrix
-from streamseg.vision.scaling import reduced_shape, shrink
+from streamseg.vision.description import DeepRows
+from streamseg.vision.scaling import shrink
 
-INPUT_PIXELS = 230_000
-LEVEL_TILT = 1.0  # each coarser level counts this much more than the one before
-_SMALLEST_SIDE = 32
+_ZOOM = 2  # the network sees this multiple of the reduced frame, or one cell would span too much
+_SIDES = 32, 2048
 
 
 def embed_superpixels(
     network: Callable[[Image], list[Field]], picture: Image, superpixels: LabelMap
-) -> Matrix:
-    """A unit row per superpixel. Channels are standardised over the frame."""
-    scale = (INPUT_PIXELS / (picture.shape[0] * picture.shape[1])) ** 0.5
-    rows, columns = (
-        max(_SMALLEST_SIDE, side) for side in reduced_shape(picture.shape, INPUT_PIXELS)
-    )
-    if scale > 1:  # a small frame is enlarged, or one cell would cover several superpixels
-        rows, columns = (round(side * min(scale, 2)) for side in (rows, columns))
-    image = cv2.resize(picture, (columns, rows)) if scale > 1 else shrink(picture, (rows, columns))
-    count, step = int(superpixels.max()) + 1, 1 + (superpixels.size > 100 * int(superpixels.max()))
-    labels = superpixels[::step, ::step]
-    parts = []
-    for depth, level in enumerate(network(image)):
-        y, x = (
-            _cells(superpixels.shape[axis], step, image.shape[axis], level.shape[axis])
-            for axis in (0, 1)
-        )
-        cells = (y[:, None] * level.shape[1] + x).ravel()
-        shape = count, level.shape[0] * level.shape[1]
-        cover = sparse.coo_array((np.ones(len(cells), np.float32), (labels.ravel(), cells)), shape)
-        pooled = cover @ level.reshape(shape[1], -1) / np.maximum(cover.sum(axis=1), 1)[:, None]
-        standard = (pooled - pooled.mean(axis=0)) / (pooled.std(axis=0) + 0.01)
-        parts.append(_unit(standard) * LEVEL_TILT**depth)
-    return _unit(np.concatenate(parts, axis=1)).astype(np.float32)
+) -> DeepRows:
+    rows, columns = np.clip(np.multiply(superpixels.shape, _ZOOM), *_SIDES).tolist()
+    enlarges = rows > picture.shape[0]
+    image = cv2.resize(picture, (columns, rows)) if enlarges else shrink(picture, (rows, columns))
+    levels = [_pool(level, superpixels, image.shape) for level in network(image)]
+    standard = [
+        _unit((level - level.mean(axis=0)) / (level.std(axis=0) + 0.01)) for level in levels
+    ]
+    return DeepRows(_unit(np.concatenate(standard, axis=1)), _unit(levels[-1]))
+
+
+def _pool(level: Field, superpixels: LabelMap, seen: tuple[int, ...]) -> Matrix:
+    count = int(superpixels.max()) + 1
+    step = 2 if superpixels.size > 100 * count else 1  # large superpixels need only a sample
+    y, x = (_cells(superpixels.shape[a], step, seen[a], level.shape[a]) for a in (0, 1))
+    places = superpixels[::step, ::step].ravel(), (y[:, None] * level.shape[1] + x).ravel()
+    shape = count, level.shape[0] * level.shape[1]
+    cover = sparse.coo_array((np.ones(len(places[0]), np.float32), places), shape)
+    return cover @ level.reshape(shape[1], -1) / np.maximum(cover.sum(axis=1), 1)[:, None]
 
 
 def _cells(size: int, step: int, seen: int, cells: int) -> np.ndarray:
@@ -49,5 +44,5 @@ def _cells(size: int, step: int, seen: int, cells: int) -> np.ndarray:
     return (position / stride).round().clip(0, cells - 1).astype(np.int32)
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
+def _unit(rows: np.ndarray) -> Matrix:
+    return (rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)).astype(np.float32)

@@ -81,5 +81,5 @@ def _border_contrast(graph: SuperpixelGraph, shift: Matrix, embedding: Matrix) -
         + MOTION_WEIGHT * motion / (motion + usual_motion)
     )
     if graph.deep.size:
-        return contrast * (PLAIN_SHARE + DEEP_WEIGHT * pair_gaps(graph.deep, graph.pairs) ** 2 / 2)
+        return contrast * (PLAIN_SHARE + DEEP_WEIGHT * graph.deep_gaps)
     return contrast

@@ -8,7 +8,14 @@ from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, LabelMap, Matrix
 from streamseg.vision.edges import edge_strength
 from streamseg.vision.histograms import histograms
 from streamseg.vision.motion import Motion, MotionEstimator, warp
-from streamseg.vision.pooling import borders, intersect, pool_colour, pool_vectors
+from streamseg.vision.pooling import borders, intersect, pair_gaps, pool_colour, pool_vectors
+
+
+class DeepRows(msgspec.Struct, frozen=True):
+    """A network's features, as a unit row per superpixel."""
+
+    detail: Matrix  # of all levels, standardised over the frame: tells neighbours apart
+    gist: Matrix  # of the coarsest level: tells whether two regions are one kind of thing
 
 
 class SuperpixelGraph(msgspec.Struct, frozen=True):
@@ -22,7 +29,8 @@ class SuperpixelGraph(msgspec.Struct, frozen=True):
     strengths: Floats  # (m,), 0..1
     links: IntMatrix  # (k, 2): a superpixel of this frame, and one of the previous frame
     link_areas: Floats  # (k,), the pixels that flow carries along the link, weighted by trust
-    deep: Matrix  # (n, c), unit rows from a network; c is 0 without one
+    deep: Matrix  # (n, c), a network's gist; c is 0 without one
+    deep_gaps: Floats  # (m,), 1 - the cosine of its detail across each border; or empty
 
 
 class PixelCues(msgspec.Struct, frozen=True):
@@ -47,7 +55,7 @@ class Describer:
         lab: Image,
         superpixels: LabelMap,
         time: float,
-        deep: Matrix | None = None,
+        deep: DeepRows | None = None,
     ) -> tuple[Matrix, SuperpixelGraph, PixelCues]:
         """The histograms (n, 152), the graph and the pixel cues of the next frame."""
         count = int(superpixels.max()) + 1
@@ -67,6 +75,7 @@ class Describer:
         area, colour = pool_colour(superpixels, count, lab)
         shift = -pool_vectors(superpixels, count, flow) / area[:, None]
         touching = borders(superpixels, count, edges)
-        deep = np.empty((count, 0), np.float32) if deep is None else deep
-        graph = SuperpixelGraph(area, colour, shift, *touching, links, link_areas, deep)
+        gist = deep.gist if deep else np.empty((count, 0), np.float32)
+        gaps = pair_gaps(deep.detail, touching[0]) ** 2 / 2 if deep else np.empty(0, np.float32)
+        graph = SuperpixelGraph(area, colour, shift, *touching, links, link_areas, gist, gaps)
         return rows, graph, PixelCues(lab, superpixels, edges, gradient, motion)
