@@ -12,7 +12,7 @@ from streamseg.nodes.lrd import Affinity
 from streamseg.regions.clip_graph import frame_starts, over_cut
 from streamseg.regions.low_rank import dense_affinity, embedding
 from streamseg.regions.ncut import spectral_ncut
-from streamseg.regions.tracking import FrameCut
+from streamseg.regions.pieces import FrameCut
 from streamseg.runtime.messages import Message
 from streamseg.runtime.node import Node, NodeSettings
 

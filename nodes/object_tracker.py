@@ -20,6 +20,7 @@ from streamseg.objects.group import LEDGER_SIZE, ObjectGroup
 from streamseg.objects.method import CUES, Method
 from streamseg.objects.scene import Scene
 from streamseg.objects.spotting import Spotter
+from streamseg.paths import user_path
 from streamseg.results import Stamp
 from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.node import Node
@@ -88,7 +89,7 @@ class ObjectTracker(Node):
     commands: ClassVar = {"add": Add, "remove": Remove}
 
     def files_read(self) -> list[Path]:
-        path = Path(self.settings.mask).expanduser()
+        path = user_path(self.settings.mask)
         return [path, path.parent] if self.settings.mask else []
 
     def check(self, facts: dict[str, int]) -> None:
@@ -177,7 +178,7 @@ class ObjectTracker(Node):
 
     def _first_mask(self) -> LabelMap | None:
         if self.settings.mask:
-            return _read_mask(Path(self.settings.mask).expanduser())
+            return _read_mask(user_path(self.settings.mask))
         return _read_mask(self.settings.mask_png) if self.settings.mask_png else None
 
     def _evidence(self, stamp: Stamp) -> Iterator[Evidence]:

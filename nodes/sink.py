@@ -17,6 +17,7 @@ from streamseg.live.publisher import Publisher
 from streamseg.media.outputs import check_file, next_part
 from streamseg.media.overlay import overlay
 from streamseg.media.video_writer import FORMATS, VideoWriter
+from streamseg.paths import user_path
 from streamseg.results import Result
 from streamseg.runtime.messages import Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings, SourceState
@@ -54,7 +55,7 @@ class Sink(Node):
     def __init__(self, settings: SinkSettings) -> None:
         super().__init__(settings)
         given = {key: getattr(settings, key) for key in (*_FOLDERS, *_FILES)}
-        self._paths = {key: Path(path).expanduser() for key, path in given.items() if path}
+        self._paths = {key: user_path(path) for key, path in given.items() if path}
         if settings.video:
             self.inputs = (Segmentation, Picture)
         self._writers: list[Writer] | None = None

@@ -6,6 +6,7 @@ from pathlib import Path
 from streamseg.live.cameras import is_camera
 from streamseg.media.mounting import IgnoreMask, rotate
 from streamseg.nodes.source_inputs import LiveInput, SourceSettings, StoredInput
+from streamseg.paths import user_path
 from streamseg.results import Stamp
 from streamseg.runtime.messages import Frame, Message, Picture
 from streamseg.runtime.node import Capture, Gap, Source, SourceState
@@ -25,7 +26,7 @@ class VideoSource(Source):
         self.live = settings.live or settings.loop or is_camera(str(settings.uri))
         self.is_blank = settings.uri == ""
         self.input = LiveInput(settings) if self.live else StoredInput(settings)
-        self._mask_path = Path(settings.ignore).expanduser() if settings.ignore else None
+        self._mask_path = user_path(settings.ignore) if settings.ignore else None
         self._after_break: Capture | None = None
         self._shape: tuple[int, ...] | None = None
 

@@ -17,6 +17,7 @@ from streamseg.live.reader import LiveReader
 from streamseg.media import images
 from streamseg.media.frames import Decoded, to_bgr
 from streamseg.media.video_file import VideoFile
+from streamseg.paths import user_path
 from streamseg.runtime.node import Capture, Context, Gap, NodeSettings, SourceState
 
 _BAG_SUFFIXES = (".mcap", ".db3")
@@ -69,7 +70,7 @@ class StoredInput:
 
     def __init__(self, settings: SourceSettings) -> None:
         self._uri, self._fps = str(settings.uri), settings.fps
-        self._path = Path(self._uri).expanduser()
+        self._path = user_path(self._uri)
         self.arrays: Iterable[object] | None = None  # in place of the uri, in the caller's process
         self._topic = settings.topic
         self._video: Any = None  # the open video or bag
@@ -164,7 +165,7 @@ class LiveInput:
         if not self._file:
             self._camera()
             return None
-        first, path = self._file.check(), Path(self._uri).expanduser()
+        first, path = self._file.check(), user_path(self._uri)
         if not path.is_file() or images.is_image(path) or path.suffix in _BAG_SUFFIXES:
             raise StreamsegError(f"{path} is not a video file, so it cannot be played as if live")
         return first
@@ -175,7 +176,7 @@ class LiveInput:
         first_try = settings.connect_seconds if context.only_source else float("inf")
         patience = None if context.restarted else first_try
         if self._file:
-            path = Path(self._uri).expanduser()
+            path = user_path(self._uri)
             play = partial(feeds.file_feed, path, settings.fps, settings.speed, settings.loop)
             self._reader = LiveReader(play, self._uri, stall, patience, context.wake)
         else:

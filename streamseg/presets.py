@@ -41,7 +41,7 @@ def configure(
     for kind, keys in _OPTIONS_OF.items():
         for key in keys:
             value = options.get(key)
-            if value is not None and value is not False and value not in ((), []):
+            if not (value is None or value is False or (isinstance(value, list) and not value)):
                 changes |= {f"{name}.{key}": value for name in _receivers(tables, kind, key)}
     placement = {} if processes else {f"{name}.process": CALLER for name in tables}
     return graph_file.override(tables, {**changes, **settings, **placement})

@@ -6,6 +6,9 @@ from camera import HOW_TO_GET, RtspCamera, camera_video, find_server
 from helpers import moving_scene, require, write_video
 from hypothesis import settings
 
+from streamseg import StreamsegError
+from streamseg.learned.backbone import load_model
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
@@ -43,3 +46,11 @@ def rtsp_server():
 def camera(rtsp_server, camera_file):
     with RtspCamera(camera_file) as camera:
         yield camera
+
+
+@pytest.fixture(scope="session")
+def network():
+    try:
+        load_model("", "")
+    except StreamsegError as error:
+        require(None, str(error))

@@ -62,7 +62,9 @@ def test_the_subscriber_example(folder):
 
 
 @pytest.mark.parametrize("line", COMMANDS)
-def test_commands(folder, line):
+def test_commands(request, folder, line):
+    if "learned" in line:
+        request.getfixturevalue("network")
     _, name, *arguments = shlex.split(line, comments=True)
     if NEEDS_MORE.search(line):
         typer.main.get_command(app).commands[name].make_context(name, arguments)

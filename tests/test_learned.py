@@ -17,6 +17,7 @@ from streamseg import StreamsegError
 from streamseg.learned import weights
 from streamseg.learned.backbone import Backbone, load_model
 
+pytestmark = pytest.mark.usefixtures("network")
 OFFLINE = {"HF_HUB_OFFLINE": "1"}
 
 

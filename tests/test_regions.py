@@ -154,3 +154,38 @@ def test_no_kernel_compiles_after_start_up(frames):
     before = [len(kernel.signatures) for kernel in kernels.registered]
     segment(cv2.resize(frame, (777, 401)) for frame in frames[:6])
     assert [len(kernel.signatures) for kernel in kernels.registered] == before
+
+
+def test_a_thing_that_rests_and_then_moves_keeps_its_id_and_leaves_no_ghost():
+    def frames():
+        for x in [20] * 70 + list(range(20, 120, 2)):
+            image, truth = backdrop()
+            paste(image, truth, x, 42, (36, 36), RED, 3)
+            yield image, truth
+
+    results, truths = run(frames())
+    for label in (1, 2, 3):
+        (region_id,) = set(ids_of(label, results, truths))
+        assert iou(results[-1].labels == region_id, truths[-1] == label) > 0.9
+
+
+def test_a_fixed_cameras_labels_come_back_exactly_after_a_passer_by_and_a_change_of_exposure():
+    room = cv2.resize(data.coffee(), (320, 180))
+
+    def frames():
+        for index in range(130):
+            image = cv2.convertScaleAbs(room, alpha=1 - 0.15 * (index > 80))
+            paste(
+                image,
+                np.zeros((180, 320), np.uint8),
+                8 * index - 440,
+                40,
+                (50, 120),
+                (200, 90, 20),
+                3,
+            )
+            yield image
+
+    results = segment(frames())
+    assert (results[-1].labels != results[0].labels).mean() < 0.002
+    assert results[75].labels[100, 185] not in results[0].regions

@@ -156,7 +156,9 @@ def test_a_small_object_keeps_its_detail_in_a_large_frame():
 
 @pytest.mark.parametrize("preset", ["default", "paper", "learned"])
 @pytest.mark.parametrize("shape", [(120, 200), (1, 1), (3, 200)])
-def test_one_pixel_and_the_whole_frame_do_not_crash_it(frames, preset, shape):
+def test_one_pixel_and_the_whole_frame_do_not_crash_it(request, frames, preset, shape):
+    if preset == "learned":
+        request.getfixturevalue("network")
     images = [frame[: shape[0], : shape[1]] for frame in frames[:4]]
     pixel = np.zeros(shape, bool)
     pixel[-1, -1] = True

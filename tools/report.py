@@ -1,16 +1,18 @@
 """Runs the benchmarks, and writes their tables and the plot into docs/benchmarks.md."""
 
 import re
+import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
 import latency
 import quality
 import speed
 import tracking
 import typer
-from common import Figures
+from common import STREAMSEG, Figures, footage
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
@@ -70,6 +72,14 @@ def plot() -> None:
     figure.savefig(DOCS / "benchmarks.png", dpi=90)
 
 
+def demo_picture(folder: Path) -> None:
+    """The README's picture: three frames of what `streamseg demo` writes."""
+    subprocess.run([*STREAMSEG, "demo"], cwd=folder, check=True)
+    frames = footage(folder / "streamseg-demo.mp4")[10::70]
+    strip = cv2.resize(cv2.hconcat(frames), None, fx=0.7, fy=0.7, interpolation=cv2.INTER_AREA)
+    cv2.imwrite(DOCS / "demo.jpg", strip)
+
+
 def main(data: Path, part: list[str] | None = None) -> None:
     """Measure on DATA: every part of the page, or the named ones."""
     video = data / "clips/dashcam-highway.mp4"
@@ -90,10 +100,11 @@ def main(data: Path, part: list[str] | None = None) -> None:
             "live": lambda: latency.measure(video),
         }
         for name in part or parts:
-            if name != "plot":
+            if name != "pictures":
                 write(name, parts[name]())
-    if not part or "plot" in part:
-        plot()
+        if not part or "pictures" in part:
+            plot()
+            demo_picture(Path(folder))
 
 
 if __name__ == "__main__":

@@ -40,12 +40,12 @@ def recipe(image: np.ndarray) -> np.ndarray:
     return graph.cut_normalized(labels, graph.rag_mean_color(rgb, labels, mode="similarity"), rng=0)
 
 
-def grab_cut(image: np.ndarray, previous: np.ndarray) -> None:
+def grab_cut(image: np.ndarray, previous: np.ndarray) -> np.ndarray:
     """The objects' peer: one round of GrabCut from the previous mask, within 20 pixels of it."""
     inside, square = (previous > 0).view(np.uint8), np.ones((41, 41), np.uint8)
     zones = cv2.erode(inside, square), inside, cv2.dilate(inside, square)
     marks = np.select([zone > 0 for zone in zones], [cv2.GC_FGD, cv2.GC_PR_FGD, cv2.GC_PR_BGD])
-    cv2.grabCut(image, marks.astype(np.uint8), None, None, None, 1, cv2.GC_INIT_WITH_MASK)
+    return cv2.grabCut(image, marks.astype(np.uint8), None, None, None, 1, cv2.GC_INIT_WITH_MASK)[0]
 
 
 def rate_of(items: Iterable[object]) -> float:
@@ -99,7 +99,7 @@ class Bench:
 def regions(bench: Bench, repeats: int = 3) -> Figures:
     """Each round times the peer and every case, so that all see the same noise."""
     small, large = bench.clip("360p"), bench.clip("1080p")
-    cases = {
+    cases: dict[str, Callable[[], dict[str, float]]] = {
         "default": partial(bench.run, "segment", small),
         "default, one core": partial(bench.run, "segment", small, one_core=True),
         "default, 1080p": partial(bench.run, "segment", large),

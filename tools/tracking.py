@@ -19,7 +19,7 @@ import streamseg
 from streamseg.evaluation.objects import score_objects
 from streamseg.media.images import list_images, read_labels
 
-GLOBAL = {"object_tracker.weights": "global"}
+GLOBAL: dict[str, object] = {"object_tracker.weights": "global"}
 RUNS: dict[str, tuple[str, str, dict[str, object]]] = {
     "default": ("default", "mask", {}),
     "default, box": ("default", "box", {}),

@@ -4,8 +4,9 @@ import json
 import sys
 import tempfile
 from importlib.metadata import version as installed_version
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from setproctitle import setproctitle
@@ -160,6 +161,7 @@ def _run(tables: Tables, **options: Any) -> int:
 
 def execute(arguments: list[str]) -> int:
     """Run a command line, and return its exit status."""
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     shown = [redact(argument) for argument in arguments]
     if shown != arguments:  # every user of the machine can read a command line
         setproctitle(" ".join(["streamseg", *shown]))

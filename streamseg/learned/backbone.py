@@ -1,7 +1,5 @@
 """Runs a frozen network on one thread."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 
@@ -9,6 +7,7 @@ from streamseg import extras
 from streamseg.arrays import Field, Image
 from streamseg.errors import StreamsegError, cause_of, unknown
 from streamseg.learned.weights import model_bytes
+from streamseg.paths import user_path
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None] * 255
 _SCALE = 1 / (np.array([0.229, 0.224, 0.225], np.float32)[:, None, None] * 255)
@@ -19,9 +18,9 @@ def load_model(own_model: str, weights_folder: str) -> bytes:
     """The user's ONNX file, or else the built-in network."""
     extras.require("learned", "the learned preset")
     if not own_model:
-        return model_bytes(Path(weights_folder).expanduser() if weights_folder else None)
+        return model_bytes(user_path(weights_folder) if weights_folder else None)
     try:
-        return Path(own_model).expanduser().read_bytes()
+        return user_path(own_model).read_bytes()
     except OSError as error:
         raise StreamsegError(f"cannot read {own_model}: {error.strerror}") from None
 

@@ -62,7 +62,7 @@ def _build(
     bonds = np.empty(2 * len(pixels), np.float32)
     edges = 0
     for number, pixel in enumerate(pixels):
-        y, x = divmod(pixel, columns)
+        y, x = divmod(int(pixel), columns)
         pulls[number] = odds[y, x]
         for v, u in ((y, x + 1), (y + 1, x), (y, x - 1), (y - 1, x)):
             other = v * columns + u

@@ -38,6 +38,7 @@ class FlowFinder:
 
 def carry_shape(view: View, previous: View, mask: ByteMap) -> tuple[ByteMap, Matrix]:
     """The previous mask moved by the flow, and its log-odds, weak where the flow fits badly."""
+    assert view.flow is not None
     origin = GRID + view.flow
     moved = cv2.remap(mask * np.uint8(255), origin, None, cv2.INTER_LINEAR)
     expected = (moved > 127).view(np.uint8)

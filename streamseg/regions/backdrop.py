@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from streamseg.arrays import ByteMap, Image, LabelMap, Matrix
+from streamseg.arrays import ByteMap, Floats, Image, Ints, LabelMap, Matrix
 from streamseg.kernels import f32, i32, kernel
+from streamseg.vision.description import SuperpixelGraph
 from streamseg.vision.motion import Motion
 
 _QUIET_SHARE = 0.8  # of the frame, for the camera to count as fixed
@@ -13,6 +14,7 @@ _REPLACE_SECONDS = 30.0  # something that rests this long, like a parked car, be
 _FEWEST_MATCHES = 0.4  # below this share, the camera has moved or the light has changed
 _LIGHT_TOLERANCE = 8, 0.15  # a constant and a share: soft shadows and reflections pass
 _CHROMA_TOLERANCE = 7
+_MOVING = 0.15  # pixels a frame
 _SPECK = np.ones((3, 3), np.uint8)
 
 
@@ -20,41 +22,71 @@ class Backdrop:
     """Pixels that look as they did at rest get the label that they had at rest."""
 
     def __init__(self, shape: tuple[int, int]) -> None:
-        self.labels: LabelMap = np.zeros(shape, np.uint16)  # 0 where nothing is known
-        self.hidden: ByteMap = np.zeros(shape, np.uint8)  # 1 where something is clearly in front
         self.slots: set[int] = set()
+        self._labels: LabelMap = np.zeros(shape, np.uint16)  # 0 where nothing is known
         self._colours = np.zeros((*shape, 3), np.uint8)
         self._rested = np.zeros(shape, np.float32)
+        self._shows = self._hidden = self._nowhere = np.zeros(shape, np.uint8)
         self._fixed_for = 0.0
 
-    def match(self, lab: Image) -> ByteMap | None:
-        """1 where the backdrop shows; None if there is no backdrop. Also sets `hidden`."""
+    def match(self, lab: Image, active: ByteMap) -> ByteMap:
+        """Compare a new frame. Returns `active`, less the pixels where the backdrop shows."""
         if not self.slots:
-            return None
-        known = self.labels[::8, ::8] > 0
+            return active
+        known = self._labels[::8, ::8] > 0
         now, then = (image[::8, ::8][known].astype(np.float32) for image in (lab, self._colours))
         if len(now):
             # Automatic exposure and white balance move every pixel at once.
             gain = float(np.median((now[:, 0] + 1) / (then[:, 0] + 1)))
             green, blue = np.median(now[:, 1:] - then[:, 1:], axis=0).astype(int).tolist()
             calm = cv2.blur(lab, (3, 3))
-            shows, self.hidden = _match(calm, self._colours, self.labels, gain, green, blue)
+            shows, self._hidden = _match(calm, self._colours, self._labels, gain, green, blue)
             if cv2.countNonZero(shows) > _FEWEST_MATCHES * shows.size:
-                return cv2.morphologyEx(shows, cv2.MORPH_OPEN, _SPECK)
-        self.labels[:], self.slots, self._fixed_for = 0, set(), 0.0
-        return None
+                self._shows = cv2.morphologyEx(shows, cv2.MORPH_OPEN, _SPECK)
+                self._shows |= (self._labels > 0) & (active | self._hidden == 0)  # leftover specks
+                return active & ~self._shows
+        self._labels[:], self.slots, self._fixed_for = 0, set(), 0.0
+        self._shows = self._hidden = self._nowhere
+        return active
 
-    def learn(self, lab: Image, labels: LabelMap, motion: Motion, shows: ByteMap | None) -> None:
+    def restore(self, labels: LabelMap) -> LabelMap:
+        """Put the backdrop's labels where it shows, in place."""
+        return cv2.copyTo(self._labels, self._shows, labels) if self.slots else labels
+
+    def hidden_by(self, superpixels: LabelMap, areas: Floats) -> np.ndarray:
+        """Which superpixels are clearly something in front of it."""
+        if not self.slots:
+            return np.zeros(len(areas), bool)
+        return np.bincount(superpixels[self._hidden > 0], minlength=len(areas)) > areas / 2
+
+    def release_movers(self, labels: LabelMap, holder: Ints, graph: SuperpixelGraph) -> None:
+        """A region that moves off as a whole, like a parked car, stops being backdrop."""
+        if not self.slots:
+            return
+        size = max(*self.slots, int(holder.max())) + 1
+        area = np.bincount(holder, graph.area, size)
+        moving = np.bincount(holder, graph.area * (np.hypot(*graph.shift.T) > _MOVING), size)
+        for slot in self.slots.intersection(np.flatnonzero(moving > 0.7 * area).tolist()):
+            place = self._labels == slot
+            # Flow bleeds onto still neighbours, and a passer-by may have taken the region's label.
+            # Only a thing that leaves uncovers as much other backdrop as it newly covers.
+            changed = self._hidden > 0
+            was, gained = place.sum(), np.count_nonzero((labels == slot) & changed & ~place)
+            vacated = np.isin(labels[place & changed], list(self.slots - {slot})).sum()
+            if min(gained, vacated) > max(0.05 * was, 0.5 * max(gained, vacated)):
+                self.slots.remove(slot)
+                self._labels[place] = self._shows[place] = self._hidden[place] = 0
+
+    def learn(self, lab: Image, labels: LabelMap, motion: Motion) -> None:
         """Take in, about once a second, the pixels that have rested long enough."""
         if cv2.countNonZero(motion.active) > (1 - _QUIET_SHARE) * labels.size:
             self._fixed_for = 0.0
             return
         self._fixed_for += motion.seconds
         if self._fixed_for >= _LEARN_SECONDS:
-            shows = np.zeros_like(motion.active) if shows is None else shows
-            seen = cv2.blur(lab, (3, 3)), labels, motion.active, shows
-            _learn(*seen, self._fixed_for, self._colours, self.labels, self._rested)
-            self.slots = set(np.flatnonzero(np.bincount(self.labels.ravel())).tolist()) - {0}
+            seen = cv2.blur(lab, (3, 3)), labels, motion.active, self._shows
+            _learn(*seen, self._fixed_for, self._colours, self._labels, self._rested)
+            self.slots = set(np.flatnonzero(np.bincount(self._labels.ravel())).tolist()) - {0}
             self._fixed_for = 0.0
 
 

@@ -10,16 +10,16 @@ from streamseg.vision.description import SuperpixelGraph
 from streamseg.vision.pooling import pair_gaps, pool_rows
 
 # What each cue adds to the contrast across a border. Each cue runs from 0 to 1.
-EDGE_WEIGHT = 0.79
-AFFINITY_WEIGHT = 0.25
-COLOUR_WEIGHT = 0.53
-MOTION_WEIGHT = 0.43
+EDGE_WEIGHT = 0.92
+AFFINITY_WEIGHT = 0.27
+COLOUR_WEIGHT = 0.4
+MOTION_WEIGHT = 0.33
 DEEP_WEIGHT = 1.0
 PLAIN_SHARE = 0.6  # what is left of the contrast where a network sees no difference
-COLOUR_SCALE = 75.0
-MOTION_SCALE = 3.5
-CONTRAST_SCALE = 0.11  # a graph weight falls by e for each such step in contrast
-LINK_WEIGHT = 0.14
+COLOUR_SCALE = 94.0
+MOTION_SCALE = 3.8
+CONTRAST_SCALE = 0.096  # a graph weight falls by e for each such step in contrast
+LINK_WEIGHT = 0.12
 _SMALLEST_LINK = 0.15  # of a superpixel's area
 _COLOUR_AXES = np.array([0.4, 1, 1], np.float32)
 

@@ -9,18 +9,18 @@ from streamseg.kernels import f32, kernel
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import number_pairs, pool_rows
 
-HISTOGRAM_WEIGHT = 0.72
-TEXTURE_WEIGHT = 0.28
-HEIGHT_WEIGHT = 0.082
-OPPOSITION_WEIGHT = 0.8
-SLOW = 0.2  # pixels a frame, within which flow is noise
+HISTOGRAM_WEIGHT = 0.92
+TEXTURE_WEIGHT = 0.27
+HEIGHT_WEIGHT = 0.074
+OPPOSITION_WEIGHT = 0.86
+SLOW = 0.16  # pixels a frame, within which flow is noise
 DEEP_WEIGHT = 0.6
 DEEP_PLAIN_SHARE = 0.6  # what is left of colour and texture beside a network
 DEEP_SCALE = 0.9
-SIZE_POWER = 0.058  # small pieces need more contrast to stand alone
-CONTACT_POWER = 0.097  # and pieces that barely touch need less
-SHARP_CONTRAST = 0.45  # below it, as in a sky's gradient, colours count for less
-LARGE_AREA = 0.1  # share of the frame past which size no longer matters
+SIZE_POWER = 0.073  # small pieces need more contrast to stand alone
+CONTACT_POWER = 0.096  # and pieces that barely touch need less
+SHARP_CONTRAST = 0.51  # below it, as in a sky's gradient, colours count for less
+LARGE_AREA = 0.092  # share of the frame past which size no longer matters
 
 # A piece's row: its colour histogram, sums over its pixels, then any network's features.
 # Joining pieces adds their rows.

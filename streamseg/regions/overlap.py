@@ -4,8 +4,8 @@ import numpy as np
 
 from streamseg.arrays import Ints, LabelMap
 from streamseg.regions.identity import match_greedily
+from streamseg.regions.pieces import FrameCut
 from streamseg.regions.roster import Roster
-from streamseg.regions.tracking import FrameCut
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.pooling import look_up
 

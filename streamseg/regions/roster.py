@@ -10,10 +10,10 @@ from streamseg.regions.identity import IdPool
 from streamseg.regions.merging import AREA, ROW_SIZE, SHIFT_X, SHIFT_Y, X, Y
 from streamseg.vision.palette import COLOURS
 
-MODEL_SECONDS = 2.2  # how long the colour model takes to follow a change
-RECOGNITION = 0.82  # the Bhattacharyya coefficient from which colours count as the same region's
-EXPANSE_AREA = 0.058  # of the frame
-EXPANSE_GAP = 0.16
+MODEL_SECONDS = 1.6  # how long the colour model takes to follow a change
+RECOGNITION = 0.78  # the Bhattacharyya coefficient from which colours count as the same region's
+EXPANSE_AREA = 0.079  # of the frame
+EXPANSE_GAP = 0.18
 DEEP_RECOGNITION = 0.2  # what a network's cosine adds to the likeness,
 DEEP_USUAL = 0.7  # past this much
 _SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks
@@ -73,12 +73,15 @@ class Roster:
             models[slot] = _unit(track.deep)
         return models
 
-    def admit(self, row: Floats, frame_area: float, index: int) -> int:
-        """The slot for a piece that belongs to nobody: of a region that is back, or a new one."""
+    def admit(self, row: Floats, frame_area: float, index: int, leniency: float) -> int:
+        """The slot for a piece that belongs to nobody: of a region that is back, or a new one.
+
+        `leniency` is 1 at the middle granularity, and less at a finer one.
+        """
         area = float(row[AREA])
         colours, position = row[:COLOURS] / area, row[[X, Y]] / area
         deep = row[ROW_SIZE:] / area
-        slot = self._recognise(colours, deep, position, area, frame_area)
+        slot = self._recognise(colours, deep, position, area, frame_area, leniency)
         if not slot:
             slot = self.add(index)
             track = self.tracks[slot]
@@ -117,7 +120,13 @@ class Roster:
                     self._pool.retire(self.tracks.pop(slot).id)
 
     def _recognise(
-        self, colours: Floats, deep: Floats, position: Floats, area: float, frame_area: float
+        self,
+        colours: Floats,
+        deep: Floats,
+        position: Floats,
+        area: float,
+        frame_area: float,
+        leniency: float,
     ) -> int:
         """The region that a piece most likely belongs to, or 0."""
         best, likeness = 0, RECOGNITION
@@ -128,7 +137,9 @@ class Roster:
             if overlap <= likeness or slot in self.anchored:
                 continue
             # Sky or ground shows wherever there is a gap; a thing is in one place at a time.
-            is_expanse = track.area > EXPANSE_AREA * frame_area and overlap > 1 - EXPANSE_GAP
+            is_expanse = (
+                track.area > EXPANSE_AREA * frame_area and overlap > 1 - EXPANSE_GAP * leniency**2
+            )
             if is_expanse or _is_missed(track, position, area, frame_area):
                 best, likeness = slot, overlap
         return best

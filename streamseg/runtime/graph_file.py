@@ -1,5 +1,6 @@
 """Reads graph files: TOML tables of nodes, which may extend a shipped graph."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
@@ -57,8 +58,22 @@ def override(tables: Tables, settings: Mapping[str, object]) -> Tables:
             raise StreamsegError(f"{path!r} must name a node and a setting, as in ncut.granularity")
         if name not in tables:
             raise unknown("node", name, tables)
-        tables[name][key] = str(value) if isinstance(value, Path) else value
+        tables[name][key] = _plain(value, path)
     return tables
+
+
+def _plain(value: object, setting: str) -> object:
+    """In the types that can be sent to another process."""
+
+    def simplify(unusual: Any) -> object:
+        return unusual.tolist() if hasattr(unusual, "tolist") else os.fspath(unusual)
+
+    try:
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(value, enc_hook=simplify))
+    except UnicodeError:
+        raise StreamsegError(f"{setting} is not valid UTF-8; rename the file") from None
+    except (TypeError, OverflowError) as error:
+        raise StreamsegError(f"bad value for {setting}: {error}") from None
 
 
 def _tables(document: dict[str, Any], origin: str) -> Tables:

@@ -76,6 +76,8 @@ class Describer:
         shift = -pool_vectors(superpixels, count, flow) / area[:, None]
         touching = borders(superpixels, count, edges)
         gist = deep.gist if deep else np.empty((count, 0), np.float32)
-        gaps = pair_gaps(deep.detail, touching[0]) ** 2 / 2 if deep else np.empty(0, np.float32)
+        gaps = np.empty(0, np.float32)
+        if deep:
+            gaps = np.square(pair_gaps(deep.detail, touching[0])) * np.float32(0.5)
         graph = SuperpixelGraph(area, colour, shift, *touching, links, link_areas, gist, gaps)
         return rows, graph, PixelCues(lab, superpixels, edges, gradient, motion)

@@ -1,0 +1,114 @@
+"""Cuts a frame's regions by the clip's parts, into the pieces that a revision regroups."""
+
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamseg.arrays import ByteMap, Floats, Ints, LabelMap, Matrix
+from streamseg.kernels import kernel
+from streamseg.regions.merging import (
+    ACTIVE,
+    AREA,
+    ROW_SIZE,
+    SHIFT_X,
+    TEXTURE,
+    Borders,
+    X,
+    Y,
+    connected_pieces,
+)
+from streamseg.vision import palette
+from streamseg.vision.description import PixelCues, SuperpixelGraph
+from streamseg.vision.pooling import intersect, look_up, pool_bins, pool_rows
+
+INTRUDER = -1  # the owner of a piece that stands in front of its region's backdrop
+# Added to a border's contrast when none, one or both of its sides hide the backdrop.
+_BACKDROP_CONTRAST = np.array([0, 0.3, -0.15], np.float32)
+
+
+class FrameCut(msgspec.Struct, frozen=True):
+    """One frame's share of a clip's normalised cut."""
+
+    parts: Ints  # per superpixel
+    contrasts: Floats  # per border
+    previous_parts: Ints  # the previous frame's parts in this same cut; empty if it has none
+    granularity: float
+    starts_clip: bool
+    ends_clip: bool
+
+
+class Holdings:
+    """Which region holds most of each superpixel."""
+
+    def __init__(self, superpixels: LabelMap, count: int, labels: LabelMap) -> None:
+        everywhere = np.full(labels.shape, 255, np.uint8)
+        self._fragments, origins, areas = intersect(superpixels, count, labels, everywhere)
+        self._superpixel, self._slot = origins.T
+        order = np.argsort(areas, kind="stable")
+        self.holder: Ints = np.empty(count, np.int32)
+        self.holder[self._superpixel[order]] = self._slot[order]  # the largest is written last
+
+    def hand_over(self, new_holder: Ints, successor: Ints) -> LabelMap:
+        """The lesser fragments of a superpixel stay with their own region, unless that is gone."""
+        kept = successor[self._slot]
+        follows = (self._slot == self.holder[self._superpixel]) | ~np.isin(kept, new_holder)
+        return look_up(np.where(follows, new_holder[self._superpixel], kept), self._fragments)
+
+
+class Pieces(NamedTuple):
+    piece_of: Ints  # per superpixel
+    rows: Matrix
+    owners: Ints
+    borders: Borders
+
+
+def cut_pieces(
+    holder: Ints,
+    hides: np.ndarray,
+    anchored: set[int],
+    cut: FrameCut,
+    cues: PixelCues,
+    colours: LabelMap,
+    graph: SuperpixelGraph,
+) -> Pieces:
+    """`hides` marks the superpixels that stand in front of a fixed camera's backdrop."""
+    piece_of = connected_pieces(
+        graph.pairs, 2 * (holder * (cut.parts.max() + 1) + cut.parts) + hides
+    )
+    rows = _piece_rows(piece_of, cues, colours, graph)
+    owners, contrasts = np.empty(len(rows), np.int32), cut.contrasts
+    owners[piece_of] = holder
+    if hides.any():
+        owners[piece_of[hides & np.isin(holder, list(anchored))]] = INTRUDER
+        contrasts = np.maximum(0, contrasts + _BACKDROP_CONTRAST[hides[graph.pairs].sum(axis=1)])
+    return Pieces(piece_of, rows, owners, Borders(piece_of[graph.pairs], graph.lengths, contrasts))
+
+
+def _piece_rows(
+    piece_of: Ints, cues: PixelCues, colours: LabelMap, graph: SuperpixelGraph
+) -> Matrix:
+    count = int(piece_of.max()) + 1
+    pieces = look_up(piece_of, cues.superpixels)
+    rows = np.empty((count, ROW_SIZE + graph.deep.shape[1]), np.float32)
+    rows[:, : palette.COLOURS] = palette.smooth(pool_bins(pieces, count, colours, palette.COLOURS))
+    rows[:, [AREA, TEXTURE, ACTIVE, X, Y]] = _pixel_sums(
+        pieces, count, cues.gradient, cues.motion.active
+    )
+    pooled = np.hstack((graph.shift, graph.deep)) * graph.area[:, None]
+    rows[:, SHIFT_X:] = pool_rows(piece_of, count, pooled)
+    return rows
+
+
+@kernel
+def _pixel_sums(pieces: LabelMap, count: int, gradient: ByteMap, active: ByteMap) -> np.ndarray:
+    sums = np.zeros((count, 5), np.int64)
+    for y in range(pieces.shape[0]):
+        for x in range(pieces.shape[1]):
+            piece = pieces[y, x]
+            sums[piece, 0] += 1
+            sums[piece, 1] += gradient[y, x]
+            sums[piece, 2] += active[y, x]
+            sums[piece, 3] += x
+            sums[piece, 4] += y
+    return sums
