@@ -11,8 +11,7 @@ from streamseg.objects.scene import Scene
 from streamseg.objects.view import View, window_around
 from streamseg.objects.weights import combine
 
-BIAS = 0.0
-MOMENTUM = 0.7
+MOMENTUM = 0.7  # how much of a frame's velocity replaces the earlier one
 TAKEN_ODDS = 2.0  # against a pixel that another object held a frame ago
 JUMP_SECONDS = 0.1  # how much of a lesson a find is
 ISLAND_ODDS = 0.8  # the mean from which a detached part counts, as beyond a pole
@@ -48,7 +47,7 @@ class Follower:
         odds = combine(np.stack(list(self.evidence.values())), expected, self._priors, method.local)
         if method.shape:
             self.evidence["shape"] = shape
-            odds += np.float32(method.shape) * shape + np.float32(BIAS)
+            odds += np.float32(method.shape) * shape
         if taken is not None:
             odds -= np.float32(TAKEN_ODDS) * view.sample(taken)
         mask = graph_cut(odds, view.image, method.smoothness, method.flat_cost)

@@ -9,10 +9,6 @@ from streamseg.objects.colour import log_odds
 from streamseg.objects.view import GRID, View, signed_distance
 from streamseg.vision.pooling import pool_bins
 
-FLOW_SCALE = 1
-FLOW_STRIDE = 3
-FLOW_PATCH = 6
-FLOW_REFINEMENTS = 0
 INSIDE = 0.88  # the log-odds deep inside the carried shape,
 OUTSIDE = 1.5  # just outside it,
 FAR = 0.04  # and more for each pixel further out
@@ -20,17 +16,15 @@ SOFTNESS = 3.0  # pixels
 MISMATCH = 30.0  # the BGR difference at which trust in the carried shape halves
 MOTION_FLOOR = 0.003
 MOTION_STEP = 0.5  # pixels a frame
-MOTION_GAP = 2.0
 _BINS = 17  # an axis
 
 
 class FlowFinder:
     def __init__(self) -> None:
         self._dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._dis.setFinestScale(FLOW_SCALE)
-        self._dis.setPatchSize(FLOW_PATCH)
-        self._dis.setPatchStride(FLOW_STRIDE)
-        self._dis.setVariationalRefinementIterations(FLOW_REFINEMENTS)
+        self._dis.setFinestScale(1)
+        self._dis.setPatchSize(6)
+        self._dis.setPatchStride(3)
 
     def __call__(self, grey: ByteMap, previous: ByteMap) -> Field:
         return self._dis.calc(grey, previous, None)

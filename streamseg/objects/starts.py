@@ -18,21 +18,22 @@ from streamseg.vision.barrier import barrier_distance
 Start = tuple[View, ByteMap]
 Learners = Sequence[Callable[[], Cue]]  # more cues to refine a start with
 
+# Gains and biases are in log-odds.
 BARRIER_GAIN = 1.5
-BARRIER_MIDDLE = 0.42
+BARRIER_MIDDLE = 0.42  # of the mean barrier inside the box
 CENTRE_GAIN = 1.4
 BOX_BIAS = -0.35
-COLOUR_GAIN = 1.8
-START_SMOOTHNESS = 5.8
+BOX_MOTION = 1.6
+BOX_MIDDLE = 3.0  # a learner's evidence above which it speaks for the object
 POINT_REACH = 0.44  # of the frame's shorter side
 POINT_BIAS = 0.73
 POINT_MOTION = 0.35
-BOX_MOTION = 1.6
-MOTION_GAIN = 0.69
-MOVING_SHARE = 1.9
+POINT_MIDDLE = 1.0
+MOVING_SHARE = 1.9  # of the typical speed: slower pixels are doubted
+COLOUR_GAIN = 1.8
 LOCAL_GAIN = 0.77
-LEARNER_GAIN = 1.5
-LEARNER_MIDDLE = 2.0
+MOTION_GAIN = 0.69
+START_SMOOTHNESS = 5.8
 _ROUNDS = 3
 
 
@@ -78,7 +79,7 @@ def from_box(
         )
     if hint is not None:
         prior += view.sample(hint)
-    mask = _refine(view, prior + _opinion(view, inside, learners), inside)
+    mask = _refine(view, prior + _opinion(view, inside, learners, BOX_MIDDLE), inside)
     # Where nothing stands out, the user still meant the box.
     return view, mask if mask.sum() > 0.05 * inside.sum() else inside
 
@@ -100,7 +101,7 @@ def from_point(
         if later:
             speed = _own_speed(view, later, cv2.dilate(rim, np.ones((31, 31), np.uint8)) > 0)
             prior += POINT_MOTION * _moving_odds(speed, speed[seed > 0].mean(), rim > 0)
-        prior += _opinion(view, (prior > 0).view(np.uint8), learners)
+        prior += _opinion(view, (prior > 0).view(np.uint8), learners, POINT_MIDDLE) / 2
         parts = cv2.connectedComponents(_refine(view, prior, 1 - rim) | seed)[1]
         mask = (parts == parts[seed > 0][0]).view(np.uint8)
         if max(cv2.boundingRect(mask)[2:]) < 0.8 * SIDE:
@@ -125,13 +126,13 @@ def _on_canvas(view: View, point: np.ndarray) -> np.ndarray:
     return ((point - view.window[:2]) / view.window.size * SIDE).astype(int).clip(0, SIDE - 1)
 
 
-def _opinion(view: View, rough: ByteMap, learners: Learners) -> np.ndarray:
+def _opinion(view: View, rough: ByteMap, learners: Learners, middle: float) -> np.ndarray:
     """Fitted to a rough mask, a learner doubts the parts that look like what is outside it."""
     total = np.zeros(rough.shape, np.float32)
     for make in learners:
         cue = make()
         cue.learn(view, rough, 0.0)
-        total += LEARNER_GAIN * (cue.evidence(view, rough) - LEARNER_MIDDLE)
+        total += cue.evidence(view, rough) - middle
     return total
 
 

@@ -9,14 +9,14 @@ from streamseg.kernels import f32, kernel
 _BLOCK = 8  # weights are found per block of pixels, and interpolated
 REACH = 5  # blocks: the side of the window
 SPREAD_FLOOR = 1.8  # keeps a cue that is constant on both sides from taking all the weight
-SUREST = 4.0
-GLOBAL_SHARE = 0.6
+SUREST = 4.0  # log-odds: no one cue may overrule the rest
+GLOBAL_SHARE = 0.6  # added to each separation, so that the priors hold where none separates
 
 
 def combine(cues: Field, mask: ByteMap, priors: Floats, local: bool) -> Matrix:
     """The weighted sum of the cues' log-odds, (cues, rows, columns)."""
     if not local:
-        return np.tensordot(priors / priors.sum(), cues, 1)
+        return np.tensordot(priors / priors.sum(), cues.clip(-SUREST, SUREST), 1)
     return _weighted_sum(cues, local_weights(cues, mask, priors), SUREST)
 
 

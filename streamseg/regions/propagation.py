@@ -24,7 +24,7 @@ AREA_PRIOR = 0.033  # small regions have sharp histograms, and would otherwise s
 SLIP_SCALE = 5.1  # pixels a frame
 EDGE_GAIN = 0.84
 LIGHT_WEIGHT = 0.2
-DEEP_GAIN = 2.0  # per pixel, for a network's cosine of 1
+DEEP_GAIN = 1.8  # per pixel, for a network's cosine of 1
 _SWEEPS = 3
 _LIKENESS_AT = 0.3 + np.exp(-np.arange(766, dtype=np.float32) / PIXEL_SCALE)  # by Lab difference
 

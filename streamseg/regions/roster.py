@@ -15,7 +15,7 @@ RECOGNITION = 0.78  # the Bhattacharyya coefficient from which colours count as 
 EXPANSE_AREA = 0.079  # of the frame
 EXPANSE_GAP = 0.18
 DEEP_RECOGNITION = 0.2  # what a network's cosine adds to the likeness,
-DEEP_USUAL = 0.7  # past this much
+DEEP_USUAL = 0.8  # past this much
 _SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks
 _REACH = 0.1  # of the frame's side: how far from where it is expected a region may turn up
 
