@@ -18,7 +18,7 @@ DEEP_WEIGHT = 0.4
 DEEP_PLAIN_SHARE = 0.72  # what is left of colour and texture beside a network
 DEEP_SCALE = 0.94
 SIZE_POWER = 0.073  # small pieces need more contrast to stand alone
-CONTACT_POWER = 0.096  # and pieces that barely touch need less
+CONTACT_POWER = 0.16  # and pieces that barely touch need less
 SHARP_CONTRAST = 0.51  # below it, as in a sky's gradient, colours count for less
 LARGE_AREA = 0.092  # share of the frame past which size no longer matters
 

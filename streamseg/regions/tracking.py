@@ -16,7 +16,7 @@ from streamseg.vision.motion import warp
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import pool_rows
 
-THRESHOLD = 0.86  # the merging distance at the middle granularity
+THRESHOLD = 0.82  # the merging distance at the middle granularity
 SPLIT_MARGIN = 1.5  # hysteresis: a region splits only above this multiple of the threshold
 JOIN_SECONDS = 0.46  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame

@@ -8,6 +8,8 @@ from streamseg.kernels import f32, kernel
 
 CHROMA_GAIN = 2.0  # a step in hue is rarely a shadow
 TEXTURE_DAMPING = 2.0
+BLUR = 5
+SURROUND = 21  # pixels
 FAINTEST_EDGE = 8.0
 
 
@@ -16,8 +18,8 @@ def edge_strength(lab: Image) -> tuple[ByteMap, ByteMap]:
 
     A gradient counts for less among other gradients, so that foliage and gravel stay whole.
     """
-    gradient = _colour_gradient(cv2.GaussianBlur(lab, (3, 3), 0), CHROMA_GAIN)
-    surround = cv2.blur(gradient, (11, 11))
+    gradient = _colour_gradient(cv2.GaussianBlur(lab, (BLUR, BLUR), 0), CHROMA_GAIN)
+    surround = cv2.blur(gradient, (SURROUND, SURROUND))
     total = cv2.addWeighted(gradient, 1.0, surround, TEXTURE_DAMPING, FAINTEST_EDGE)
     return cv2.divide(gradient, total, scale=255, dtype=cv2.CV_8U), cv2.convertScaleAbs(gradient)
 
