@@ -78,8 +78,8 @@ class StoredInput:
         self._expected: int | None = None
 
     def files_read(self) -> Iterable[Path]:
-        # Labels are named for their image, so its folder is as much the input as it is.
-        if images.is_image(self._path):
+        # Labels are named for their image, so they would replace a PNG in its own folder.
+        if self._path.suffix.lower() == ".png":
             return self._path, self._path.parent
         if self._uri and os.path.isdir(self._path):  # noqa: PTH112, it never raises
             bags = [file for suffix in _BAG_SUFFIXES for file in self._path.glob(f"*{suffix}")]

@@ -10,15 +10,15 @@ from streamseg.vision.description import SuperpixelGraph
 from streamseg.vision.pooling import pair_gaps, pool_rows
 
 # What each cue adds to the contrast across a border. Each cue runs from 0 to 1.
-EDGE_WEIGHT = 0.92
-AFFINITY_WEIGHT = 0.27
-COLOUR_WEIGHT = 0.4
-MOTION_WEIGHT = 0.33
+EDGE_WEIGHT = 0.82
+AFFINITY_WEIGHT = 0.31
+COLOUR_WEIGHT = 0.26
+MOTION_WEIGHT = 0.29
 DEEP_WEIGHT = 0.86
 PLAIN_SHARE = 0.5  # what is left of the contrast where a network sees no difference
 COLOUR_SCALE = 94.0
 MOTION_SCALE = 3.8
-CONTRAST_SCALE = 0.096  # a graph weight falls by e for each such step in contrast
+CONTRAST_SCALE = 0.095  # a graph weight falls by e for each such step in contrast
 LINK_WEIGHT = 0.12
 _SMALLEST_LINK = 0.15  # of a superpixel's area
 _COLOUR_AXES = np.array([0.4, 1, 1], np.float32)

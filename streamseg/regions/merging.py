@@ -5,20 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
-from streamseg.kernels import f32, kernel
+from streamseg.kernels import f32, inline, kernel
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import number_pairs, pool_rows
 
+# What each difference between two pieces adds to the contrast along their border.
 HISTOGRAM_WEIGHT = 0.92
-TEXTURE_WEIGHT = 0.27
-HEIGHT_WEIGHT = 0.074
+TEXTURE_WEIGHT = 0.2
+HEIGHT_WEIGHT = 0.13
 OPPOSITION_WEIGHT = 0.86
 SLOW = 0.16  # pixels a frame, within which flow is noise
 DEEP_WEIGHT = 0.4
 DEEP_PLAIN_SHARE = 0.72  # what is left of colour and texture beside a network
-DEEP_SCALE = 0.94
-SIZE_POWER = 0.073  # small pieces need more contrast to stand alone
-CONTACT_POWER = 0.16  # and pieces that barely touch need less
+DEEP_SCALE = 0.94  # so that a granularity means about the same with a network
+SIZE_POWER = 0.059  # small pieces need more contrast to stand alone
+CONTACT_POWER = 0.15  # and pieces that barely touch need less
 SHARP_CONTRAST = 0.51  # below it, as in a sky's gradient, colours count for less
 LARGE_AREA = 0.092  # share of the frame past which size no longer matters
 
@@ -50,32 +51,12 @@ def merge(rows: Matrix, owners: Ints, borders: Borders, threshold: float) -> Gro
     """
     rows, owners = rows.copy(), owners.copy()
     pairs, lengths, sums = _combine(len(rows), borders)
-    tuning = _tuning(rows.shape[1] > ROW_SIZE)
-    root, distances = _merge(rows, owners, pairs, lengths, sums, threshold, tuning)
+    root, distances = _merge(rows, owners, pairs, lengths, sums, threshold)
     is_root = root == np.arange(len(root))
     group_of = (is_root.cumsum(dtype=np.int32) - 1)[root]
     left = lengths > 0
     remaining = Borders(group_of[pairs[left]], lengths[left], sums[left] / lengths[left])
     return Grouping(group_of, rows[is_root], owners[is_root], remaining, distances[left])
-
-
-def _tuning(deep: bool) -> Floats:
-    plain = DEEP_PLAIN_SHARE if deep else 1.0
-    weights = (
-        HISTOGRAM_WEIGHT * plain,
-        TEXTURE_WEIGHT * plain,
-        HEIGHT_WEIGHT,
-        DEEP_WEIGHT * deep,
-        OPPOSITION_WEIGHT,
-    )
-    shape = (
-        SIZE_POWER,
-        CONTACT_POWER,
-        LARGE_AREA,
-        SHARP_CONTRAST,
-        DEEP_SCALE if deep else 1,
-    )
-    return np.array([*weights, *shape, SLOW], np.float32)
 
 
 def unite(groups: Grouping) -> Grouping:
@@ -120,43 +101,45 @@ def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
 
 
 @kernel
-def _distance(
-    a: Floats, b: Floats, length: float, contrast: float, frame: float, tuning: Floats
-) -> float:
-    by_colour, by_texture, by_height, by_network, by_opposition = tuning[:5]
-    size_power, contact_power, large, sharp, scale, slow = tuning[5:]
+def _distance(a: Floats, b: Floats, length: float, contrast: float, frame: float) -> float:
+    """How distinct two pieces are, given their border's length and mean contrast."""
     overlap = f32(0)
     for colour in range(COLOURS):
         overlap += np.sqrt(a[colour] * b[colour])
-    colours = np.sqrt(max(0.0, 1 - overlap / np.sqrt(a[AREA] * b[AREA])))
-    texture = abs(np.log((a[TEXTURE] / a[AREA] + 3) / (b[TEXTURE] / b[AREA] + 3)))
+    colours = HISTOGRAM_WEIGHT * np.sqrt(max(0.0, 1 - overlap / np.sqrt(a[AREA] * b[AREA])))
+    grain = abs(np.log((_mean(a, TEXTURE) + 3) / (_mean(b, TEXTURE) + 3)))
+    texture, scale = TEXTURE_WEIGHT * min(grain, 1.0), 1.0
+    if len(a) > ROW_SIZE:
+        colours = DEEP_PLAIN_SHARE * colours + DEEP_WEIGHT * (1 - _deep_cosine(a, b))
+        texture, scale = DEEP_PLAIN_SHARE * texture, DEEP_SCALE
     # Under gravity, things side by side are more often one thing than things on top of each other.
-    rise = abs(a[Y] / a[AREA] - b[Y] / b[AREA])
-    stacked = rise / (rise + abs(a[X] / a[AREA] - b[X] / b[AREA]) + 1)
+    rise = abs(_mean(a, Y) - _mean(b, Y))
+    stacked = HEIGHT_WEIGHT * rise / (rise + abs(_mean(a, X) - _mean(b, X)) + 1)
+    # Parallax changes a motion's speed. Only a thing of its own goes the other way.
+    first = complex(_mean(a, SHIFT_X), _mean(a, SHIFT_Y))
+    second = complex(_mean(b, SHIFT_X), _mean(b, SHIFT_Y))
+    opposition = OPPOSITION_WEIGHT * (abs(first - second) / (abs(first) + abs(second) + SLOW)) ** 3
+
+    sharpness = min(1.0, contrast / SHARP_CONTRAST)
+    total = contrast + sharpness * (colours + stacked) + texture + opposition
+    area = a[AREA] * b[AREA] / (a[AREA] + b[AREA])
+    size = min(1.0, area / (LARGE_AREA * frame)) ** SIZE_POWER
+    return scale * total * size * (np.sqrt(area) / length) ** CONTACT_POWER
+
+
+@inline
+def _mean(row: Floats, column: int) -> float:
+    return row[column] / row[AREA]
+
+
+@inline
+def _deep_cosine(a: Floats, b: Floats) -> float:
     product = first = second = f32(1e-6)
     for column in range(ROW_SIZE, len(a)):
         product += a[column] * b[column]
         first += a[column] * a[column]
         second += b[column] * b[column]
-    unlike = (
-        by_colour * colours
-        + by_height * stacked
-        + by_network * (1 - product / np.sqrt(first * second))
-    )
-    total = contrast + unlike * min(1.0, contrast / sharp)
-    total += by_texture * min(texture, 1.0)
-    # Parallax changes a motion's speed. Only a thing of its own goes the other way.
-    ax, ay, bx, by = (
-        a[SHIFT_X] / a[AREA],
-        a[SHIFT_Y] / a[AREA],
-        b[SHIFT_X] / b[AREA],
-        b[SHIFT_Y] / b[AREA],
-    )
-    opposition = np.hypot(ax - bx, ay - by) / (np.hypot(ax, ay) + np.hypot(bx, by) + slow)
-    total += by_opposition * opposition**3
-    area = a[AREA] * b[AREA] / (a[AREA] + b[AREA])
-    size = min(1.0, area / (large * frame)) ** size_power
-    return scale * total * size * (np.sqrt(area) / length) ** contact_power
+    return product / np.sqrt(first * second)
 
 
 @kernel
@@ -167,7 +150,6 @@ def _merge(
     lengths: Floats,
     sums: Floats,
     threshold: float,
-    tuning: Floats,
 ) -> tuple[Ints, Floats]:
     """Works in place; a border that is gone has length 0. Returns roots and border distances."""
     root = np.arange(len(rows)).astype(np.int32)
@@ -184,7 +166,7 @@ def _merge(
                 if distances[border] < 0:
                     contrast = sums[border] / lengths[border]
                     distances[border] = _distance(
-                        rows[a], rows[b], lengths[border], contrast, frame, tuning
+                        rows[a], rows[b], lengths[border], contrast, frame
                     )
                 if distances[border] < nearest:
                     best, nearest = border, distances[border]

@@ -14,16 +14,16 @@ from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour
 
 RAREST_COLOUR = 0.00028  # caps what one pixel's colour can cost
-INERTIA = 0.78  # per pixel, at full trust in the flow
-COHESION = 13.0  # per pixel of border between fragments of one colour
-COHESION_SCALE = 10.0
-PIXEL_INERTIA = 1.3
+INERTIA = 0.76  # per pixel, at full trust in the flow
+COHESION = 15.0  # per pixel of border between fragments of one colour
+COHESION_SCALE = 10.0  # the Lab distance at which that falls by e
+PIXEL_INERTIA = 1.3  # the same three, for single pixels
 PIXEL_COHESION = 1.1
 PIXEL_SCALE = 30.0
 AREA_PRIOR = 0.033  # small regions have sharp histograms, and would otherwise spread
 SLIP_SCALE = 5.1  # pixels a frame
-EDGE_GAIN = 0.84
-LIGHT_WEIGHT = 0.2
+EDGE_GAIN = 0.84  # how much a strong edge loosens a bond
+LIGHT_WEIGHT = 0.2  # of L against a and b: shading is no border
 DEEP_GAIN = 1.8  # per pixel, for a network's cosine of 1
 _SWEEPS = 3
 _LIKENESS_AT = 0.3 + np.exp(-np.arange(766, dtype=np.float32) / PIXEL_SCALE)  # by Lab difference

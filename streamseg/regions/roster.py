@@ -12,8 +12,8 @@ from streamseg.vision.palette import COLOURS
 
 MODEL_SECONDS = 1.6  # how long the colour model takes to follow a change
 RECOGNITION = 0.78  # the Bhattacharyya coefficient from which colours count as the same region's
-EXPANSE_AREA = 0.079  # of the frame
-EXPANSE_GAP = 0.18
+EXPANSE_AREA = 0.069  # of the frame
+EXPANSE_GAP = 0.19
 DEEP_RECOGNITION = 0.2  # what a network's cosine adds to the likeness,
 DEEP_USUAL = 0.8  # past this much
 _SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks

@@ -16,9 +16,9 @@ from streamseg.vision.motion import warp
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import pool_rows
 
-THRESHOLD = 0.82  # the merging distance at the middle granularity
-SPLIT_MARGIN = 1.5  # hysteresis: a region splits only above this multiple of the threshold
-JOIN_SECONDS = 0.46  # over which the distance between two regions is averaged
+THRESHOLD = 0.8  # the merging distance at the middle granularity
+SPLIT_MARGIN = 1.6  # hysteresis: a region splits only above this multiple of the threshold
+JOIN_SECONDS = 0.34  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
 STRAY_LIKENESS = 0.38  # a detached piece keeps its id while its colours are this much the region's
 _TOUCHED = 0.02  # the share of active pixels from which a region may join another

@@ -101,12 +101,8 @@ class Host:
         watched: list[Any] = [
             (each, zmq.POLLIN) for each in (*descriptors, alarm, *([inbox] if inbox else []))
         ]
-        pause = (
-            0
-            if self._busy or not block
-            else max(0, int((self._next_beat - time.monotonic()) * 1000) + 1)
-        )
-        ready = dict(zmq.zmq_poll(watched, pause))
+        pause_ms = max(0, math.ceil((self._next_beat - time.monotonic()) * 1000))
+        ready = dict(zmq.zmq_poll(watched, pause_ms if block and not self._busy else 0))
         if alarm in ready:
             self._alarm.recv(4096)
         if inbox and inbox in ready:

@@ -8,9 +8,9 @@ from streamseg.kernels import f32, kernel
 
 CHROMA_GAIN = 2.0  # a step in hue is rarely a shadow
 TEXTURE_DAMPING = 2.0
-BLUR = 5
+BLUR = 5  # pixels
 SURROUND = 21  # pixels
-FAINTEST_EDGE = 8.0
+FAINTEST_EDGE = 8.0  # the gradient that counts half in flat surroundings
 
 
 def edge_strength(lab: Image) -> tuple[ByteMap, ByteMap]:

@@ -11,7 +11,7 @@ _LIGHT_STEPS = 12
 _CHROMA_EDGES = np.array([-24, -10, -3, 4, 11, 25]) + 128  # finest near grey, where most things are
 _CHROMA_STEPS = len(_CHROMA_EDGES) + 1
 COLOURS = _LIGHT_STEPS * _CHROMA_STEPS**2
-LIGHT_SPREAD = 0.39
+LIGHT_SPREAD = 0.24
 CHROMA_SPREAD = 0.018
 
 _LEVELS = np.arange(256)
