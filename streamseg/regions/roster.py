@@ -14,8 +14,8 @@ MODEL_SECONDS = 1.6  # how long the colour model takes to follow a change
 RECOGNITION = 0.78  # the Bhattacharyya coefficient from which colours count as the same region's
 EXPANSE_AREA = 0.069  # of the frame
 EXPANSE_GAP = 0.19
-DEEP_RECOGNITION = 0.2  # what a network's cosine adds to the likeness,
-DEEP_USUAL = 0.8  # past this much
+DEEP_RECOGNITION = 0.2  # how much a network's cosine counts towards the likeness,
+DEEP_USUAL = 0.95  # against one that is usual for the same region
 _SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks
 _REACH = 0.1  # of the frame's side: how far from where it is expected a region may turn up
 
