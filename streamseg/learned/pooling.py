@@ -10,14 +10,14 @@ from streamseg.arrays import Field, Image, LabelMap, Matrix
 from streamseg.vision.description import DeepRows
 from streamseg.vision.scaling import shrink
 
-_ZOOM = 2  # the network sees this multiple of the reduced frame, or one cell would span too much
+_ZOOM = 1.6  # the network sees this multiple of the reduced frame, or a cell would span too much
 _SIDES = 32, 2048
 
 
 def embed_superpixels(
     network: Callable[[Image], list[Field]], picture: Image, superpixels: LabelMap
 ) -> DeepRows:
-    rows, columns = np.clip(np.multiply(superpixels.shape, _ZOOM), *_SIDES).tolist()
+    rows, columns = np.clip(np.multiply(superpixels.shape, _ZOOM), *_SIDES).astype(int).tolist()
     enlarges = rows > picture.shape[0]
     image = cv2.resize(picture, (columns, rows)) if enlarges else shrink(picture, (rows, columns))
     levels = [_pool(level, superpixels, image.shape) for level in network(image)]
