@@ -10,7 +10,7 @@ from streamseg.arrays import Field, Image, LabelMap, Matrix
 from streamseg.vision.description import DeepRows
 from streamseg.vision.scaling import shrink
 
-_ZOOM = 1.6  # the network sees this multiple of the reduced frame, or a cell would span too much
+_ZOOM = 1.75  # the network sees this multiple of the reduced frame, or a cell would span too much
 _SIDES = 32, 2048
 
 
