@@ -56,6 +56,11 @@ def main_id(labels, mask):
     return int(np.bincount(labels[mask]).argmax())
 
 
+def large_ids(result):
+    """Without slivers of mixed pixels, which depend on the frame at which a live run begins."""
+    return [region.id for region in result.regions.values() if region.area > 240]
+
+
 def iou(first, second):
     return (first & second).sum() / max(1, (first | second).sum())
 

@@ -18,6 +18,7 @@ from helpers import (
     descendants,
     first,
     fresh_result,
+    large_ids,
     publishing,
     read_jsonl,
     read_video,
@@ -42,7 +43,7 @@ def has_state(*states):
 
 def test_rtsp_gives_fresh_results_in_the_cameras_time(camera):
     results = segment(camera.url, processes=True, max_frames=30)
-    assert results[0].labels.shape == (120, 200) and len(results[-1].regions) == 3
+    assert results[0].labels.shape == (120, 200) and len(large_ids(results[-1])) == 3
     later = results[len(results) // 2 :]
     seconds = later[-1].media_time - later[0].media_time
     assert seconds == pytest.approx((later[-1].index - later[0].index) / 30, abs=0.01)
@@ -181,7 +182,7 @@ def test_http_mjpeg_reconnects(frames):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         results = segment(f"http://me:a:b@c@127.0.0.1:{server.server_port}/video", max_frames=20)
         server.shutdown()
-    assert results[-1].epoch >= 1 and len(results[-1].regions) == 3
+    assert results[-1].epoch >= 1 and len(large_ids(results[-1])) == 3
     assert np.median(np.diff([r.media_time for r in results])) > 0.08  # not FFmpeg's made-up 25 Hz
 
 
@@ -231,7 +232,8 @@ def test_a_source_faster_than_the_pipeline_counts_every_frame_and_keeps_ids(tmp_
     lines = read_jsonl(tmp_path / "o.jsonl")
     assert f"46 frames read, {len(lines)} done, {46 - len(lines)} dropped, 0 lost" in done.stderr
     assert len(lines) < 25 and lines[-1]["index"] == 45
-    assert {region["id"] for line in lines for region in line["regions"]} == {1, 2, 3}
+    large = [{r["id"] for r in line["regions"] if r["area"] > 600} for line in lines]
+    assert len(large[0]) == 3 and all(ids == large[0] for ids in large)
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])

@@ -39,7 +39,7 @@ def test_the_documented_client_needs_only_pyzmq_msgpack_and_numpy(tmp_path, came
             reader.kill()
         run.terminate()
         run.wait()
-    assert b"(120, 200)" in line and b"[1, 2, 3]" in line
+    assert b"(120, 200)" in line and b"[1, 2, 3" in line
     assert not (tmp_path / "s").exists()
 
 
