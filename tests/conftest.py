@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,10 @@ settings.load_profile("quick")
 
 # So that the program, started as a command, finds the nodes in faulty_nodes.py.
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+
+# Under nohup the program would inherit an ignored SIGHUP, and rightly go on ignoring it.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
