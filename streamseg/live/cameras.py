@@ -69,7 +69,8 @@ def local_camera(uri: str, size: str, rate: float | None, pixel_format: str) -> 
     """A Video4Linux device, or one of FFmpeg's generated pictures after `lavfi:`."""
     if uri.startswith("lavfi:"):
         graph = uri.removeprefix("lavfi:")
-        wishes = (("scale", size), ("fps", rate), ("format", pixel_format))
+        # Left alone, `scale` keeps the old proportions by making the pixels oblong.
+        wishes = (("scale", size and f"{size},setsar=1"), ("fps", rate), ("format", pixel_format))
         return Camera(uri, ",".join([graph, *(f"{k}={v}" for k, v in wishes if v)]), "lavfi")
     path = str(_device_path(uri))
     wishes = (("video_size", size), ("framerate", rate), ("input_format", pixel_format))
