@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from streamseg.arrays import Field, LabelMap
 from streamseg.errors import StreamsegError
-from streamseg.media.images import read_labels
+from streamseg.media.images import is_lossy, read_labels
 from streamseg.nodes.embedding import NetworkSettings
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.objects import drawing, masks
@@ -73,7 +73,6 @@ class Remove(msgspec.Struct, forbid_unknown_fields=True):
 class Evidence(Message, frozen=True):
     """Each cue's log-odds on one object's canvas."""
 
-    object_id: int
     names: list[str]
     odds: Field
 
@@ -183,10 +182,10 @@ class ObjectTracker(Node):
 
     def _evidence(self, stamp: Stamp) -> Iterator[Evidence]:
         """Of the newest object that shows."""
-        for object_id, target in reversed(self._group.targets.items()):
+        for target in reversed(self._group.targets.values()):
             if target.state == "tracked" and target.follower and target.follower.evidence:
                 cues = {**target.follower.evidence, "sum": target.odds}
-                yield Evidence(stamp, object_id, list(cues), np.stack(list(cues.values())))
+                yield Evidence(stamp, list(cues), np.stack(list(cues.values())))
                 return
 
 
@@ -194,4 +193,4 @@ def _read_mask(file: Path | bytes) -> LabelMap:
     values = read_labels(file, as_objects=True)
     if isinstance(file, bytes):
         return masks.object_ids(values, "the mask")
-    return masks.object_ids(values, str(file), lossy=file.suffix.lower() in (".jpg", ".jpeg"))
+    return masks.object_ids(values, str(file), is_lossy(file))

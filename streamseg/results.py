@@ -11,6 +11,7 @@ from streamseg.arrays import Ids, LabelMap
 from streamseg.extras import require
 
 STALE_MS = 500
+LONGEST_SIDE = 8192  # pixels, of a frame
 
 ObjectState = Literal["tracked", "occluded", "lost"]
 

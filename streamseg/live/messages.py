@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from streamseg.results import Header, ObjectStatus, Region, Result, Runs
+from streamseg.results import LONGEST_SIDE, Header, ObjectStatus, Region, Result, Runs
 
 VERSION = 1
 LARGEST_MESSAGE = 16 << 20
 
 State = Literal["connecting", "streaming", "stalled", "lost", "ended", "silent"]
-_Side = Annotated[int, msgspec.Meta(ge=1, le=8192)]
+_Side = Annotated[int, msgspec.Meta(ge=1, le=LONGEST_SIDE)]
 
 
 class Status(msgspec.Struct, tag="status", frozen=True):

@@ -7,9 +7,8 @@ import numpy as np
 
 from streamseg.arrays import Image
 from streamseg.errors import StreamsegError
-from streamseg.results import Header
+from streamseg.results import LONGEST_SIDE, Header
 
-LONGEST_SIDE = 8192
 MOST_PIXELS = 8192 * 4320
 
 

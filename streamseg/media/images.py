@@ -25,6 +25,11 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
+def is_lossy(path: Path) -> bool:
+    """Whether a mask in this file has ripples around its outline."""
+    return path.suffix.lower() in (".jfif", ".jpeg", ".jpg")
+
+
 def list_images(folder: Path) -> list[Path]:
     """The folder's images in natural order, without hidden files."""
     try:

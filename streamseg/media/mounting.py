@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from streamseg.arrays import Image
 from streamseg.errors import StreamsegError
-from streamseg.media.images import read_labels
+from streamseg.media.images import is_lossy, read_labels
 from streamseg.results import Runs
 from streamseg.vision import runs
 
@@ -25,8 +25,7 @@ class IgnoreMask:
 
     def __init__(self, path: Path) -> None:
         values = read_labels(path)
-        lossy = path.suffix.lower() in (".jpg", ".jpeg")
-        self._path, self._mask = path, values > (values.max() // 2 if lossy else 0)
+        self._path, self._mask = path, values > (values.max() // 2 if is_lossy(path) else 0)
         if self._mask.all() or not self._mask.any():
             raise StreamsegError(f"{path} must be white where to ignore and black elsewhere")
         self._shape: tuple[int, ...] | None = None

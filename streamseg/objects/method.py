@@ -1,7 +1,7 @@
 """A way of following objects: which cues, and how they are weighted and cut."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 from streamseg.arrays import ByteMap, Matrix
@@ -34,12 +34,12 @@ CUES: dict[str, Callable[[], Cue]] = {
 @dataclass(frozen=True)
 class Method:
     weights: Mapping[str, float]  # by cue; they hold away from the object's edge
-    local: bool = True  # near the edge, weigh each cue by how well it works there
-    shape: float = 1.0  # the weight of the flow-warped shape; at 0 nothing predicts motion
-    smoothness: float = 2.0
-    flat_cost: float = 0.1  # the share of `smoothness` that even the strongest edge costs
-    recover: bool = True  # let go of an object that has vanished, and look for it
-    cues: Mapping[str, Callable[[], Cue]] = field(default_factory=lambda: CUES)
+    cues: Mapping[str, Callable[[], Cue]]
+    local: bool  # near the edge, weigh each cue by how well it works there
+    shape: float  # the weight of the flow-warped shape; at 0 nothing predicts motion
+    smoothness: float
+    flat_cost: float  # the share of `smoothness` that even the strongest edge costs
+    recover: bool  # let go of an object that has vanished, and look for it
 
     @property
     def learners(self) -> list[Callable[[], Cue]]:
