@@ -35,7 +35,7 @@ class NcutSettings(NodeSettings, frozen=True):
     affinity: Annotated[bool, Meta(description="weigh neighbours by the low-rank affinity")] = True
     parts: Annotated[
         int, Meta(ge=2, le=1000, description="parts a clip, at the middle granularity")
-    ] = 140
+    ] = 160
 
 
 class NcutLabeler(Node):

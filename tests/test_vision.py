@@ -8,7 +8,7 @@ from skimage.measure import label as components
 from skimage.measure import regionprops
 
 from streamseg.vision import pooling, runs
-from streamseg.vision.histograms import BLOCKS, histograms
+from streamseg.vision.histograms import BLOCKS, gradient, histograms
 from streamseg.vision.motion import MotionEstimator, warp
 from streamseg.vision.scaling import reduced_shape, shrink
 from streamseg.vision.superpixels import slic
@@ -55,7 +55,7 @@ def test_histograms_match_a_plain_reference():
         weights = np.hypot(dx, dy) / divisor
         return np.histogram(angle[mask], 32, (0, 2 * np.pi), weights=weights[mask])[0]
 
-    for piece, row in enumerate(histograms(labels, 5, image, grey, before)):
+    for piece, row in enumerate(histograms(labels, 5, image, grey, gradient(grey), before)):
         mask = labels == piece
         blocks = [
             np.concatenate([np.histogram(c, 8, (0, 256))[0] for c in image[mask].T]),

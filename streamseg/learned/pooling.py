@@ -8,6 +8,7 @@ from scipy import sparse
 
 from streamseg.arrays import Field, Image, LabelMap, Matrix
 from streamseg.vision.description import DeepRows
+from streamseg.vision.pooling import unit_rows
 from streamseg.vision.scaling import shrink
 
 _ZOOM = 1.75  # the network sees this multiple of the reduced frame, or a cell would span too much
@@ -22,9 +23,9 @@ def embed_superpixels(
     image = cv2.resize(picture, (columns, rows)) if enlarges else shrink(picture, (rows, columns))
     levels = [_pool(level, superpixels, image.shape) for level in network(image)]
     standard = [
-        _unit((level - level.mean(axis=0)) / (level.std(axis=0) + 0.01)) for level in levels
+        unit_rows((level - level.mean(axis=0)) / (level.std(axis=0) + 0.01)) for level in levels
     ]
-    return DeepRows(_unit(np.concatenate(standard, axis=1)), _unit(levels[-1]))
+    return DeepRows(unit_rows(np.concatenate(standard, axis=1)), unit_rows(levels[-1]))
 
 
 def _pool(level: Field, superpixels: LabelMap, seen: tuple[int, ...]) -> Matrix:
@@ -42,7 +43,3 @@ def _cells(size: int, step: int, seen: int, cells: int) -> np.ndarray:
     stride = 2 ** round(np.log2(seen / cells))
     position = (np.arange(0, size, step) + 0.5) * seen / size - 0.5
     return (position / stride).round().clip(0, cells - 1).astype(np.int32)
-
-
-def _unit(rows: np.ndarray) -> Matrix:
-    return (rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)).astype(np.float32)

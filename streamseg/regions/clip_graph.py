@@ -12,10 +12,10 @@ from streamseg.vision.pooling import pair_gaps, pool_rows
 # What each cue adds to the contrast across a border. Each cue runs from 0 to 1.
 EDGE_WEIGHT = 0.82
 AFFINITY_WEIGHT = 0.31
-COLOUR_WEIGHT = 0.26
-MOTION_WEIGHT = 0.29
-DEEP_WEIGHT = 0.86
-PLAIN_SHARE = 0.5  # what is left of the contrast where a network sees no difference
+COLOUR_WEIGHT = 0.2
+MOTION_WEIGHT = 0.1
+DEEP_WEIGHT = 0.4
+PLAIN_SHARE = 0.8  # what is left of the contrast where a network sees no difference
 COLOUR_SCALE = 94.0
 MOTION_SCALE = 3.8
 CONTRAST_SCALE = 0.095  # a graph weight falls by e for each such step in contrast

@@ -5,27 +5,34 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
-from streamseg.kernels import f32, inline, kernel
-from streamseg.vision.palette import COLOURS
+from streamseg.kernels import f32, inline, kernel, u64
+from streamseg.vision.palette import COLOURS, TINTS
 from streamseg.vision.pooling import number_pairs, pool_rows
+from streamseg.vision.texture import TEXTURES
 
-# What each difference between two pieces adds to the contrast along their border.
-HISTOGRAM_WEIGHT = 0.92
-TEXTURE_WEIGHT = 0.2
-HEIGHT_WEIGHT = 0.13
-OPPOSITION_WEIGHT = 0.86
+# How unlike two pieces look. A pair of values is for without a network, and with one.
+COLOUR_WEIGHT = 0.37, 0.51
+TINT_WEIGHT = 0.45, 0.27
+TEXTURE_WEIGHT = 0.75, 0.2
+LEAST_UNLIKENESS = 0.15, 0.13
+GIST_FLOOR = 0.2  # a network scales the sum by this plus its own distance,
+GIST_SCALE = 0.6  # over this
+
+# How distinct two neighbours are.
+USUAL_CONTRAST = 0.5  # at which a border neither raises nor lowers their unlikeness
+CONTRAST_POWER = 1.2, 1.05
+HEIGHT_WEIGHT = 0.07, 0.1
+OPPOSITION_WEIGHT = 0.6, 1.1
 SLOW = 0.16  # pixels a frame, within which flow is noise
-DEEP_WEIGHT = 0.4
-DEEP_PLAIN_SHARE = 0.72  # what is left of colour and texture beside a network
-DEEP_SCALE = 0.94  # so that a granularity means about the same with a network
-SIZE_POWER = 0.059  # small pieces need more contrast to stand alone
-CONTACT_POWER = 0.15  # and pieces that barely touch need less
-SHARP_CONTRAST = 0.51  # below it, as in a sky's gradient, colours count for less
-LARGE_AREA = 0.092  # share of the frame past which size no longer matters
+USUAL_SIZES = 0.002  # the product of two shares of the frame
+SIZE_POWER = 0.042, 0.0  # small pieces need more contrast to stand alone,
+CONTACT_POWER = 0.15, 0.2  # and pieces that barely touch need less
+SLIVER_WIDTH = 2.0  # pixels; anything thinner is likely a blend of its two sides
 
-# A piece's row: its colour histogram, sums over its pixels, then any network's features.
+# A piece's row: three histograms, sums over its pixels, then any network's features.
 # Joining pieces adds their rows.
-AREA, TEXTURE, ACTIVE, X, Y, SHIFT_X, SHIFT_Y, ROW_SIZE = range(COLOURS, COLOURS + 8)
+TINT, TEXTURE, AREA = COLOURS, COLOURS + TINTS, COLOURS + TINTS + TEXTURES
+ACTIVE, X, Y, SHIFT_X, SHIFT_Y, ROW_SIZE = range(AREA + 1, AREA + 7)
 
 
 class Borders(NamedTuple):
@@ -101,30 +108,55 @@ def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
 
 
 @kernel
+def unlikeness(first: Matrix, second: Matrix) -> Matrix:
+    """How unlike each row of `first` looks to each row of `second`, wherever the two lie."""
+    table = np.empty((len(first), len(second)), np.float32)
+    for i in range(len(first)):
+        for j in range(len(second)):
+            table[i, j] = _unlikeness(first[i], second[j])
+    return table
+
+
+@kernel
 def _distance(a: Floats, b: Floats, length: float, contrast: float, frame: float) -> float:
     """How distinct two pieces are, given their border's length and mean contrast."""
-    overlap = f32(0)
-    for colour in range(COLOURS):
-        overlap += np.sqrt(a[colour] * b[colour])
-    colours = HISTOGRAM_WEIGHT * np.sqrt(max(0.0, 1 - overlap / np.sqrt(a[AREA] * b[AREA])))
-    grain = abs(np.log((_mean(a, TEXTURE) + 3) / (_mean(b, TEXTURE) + 3)))
-    texture, scale = TEXTURE_WEIGHT * min(grain, 1.0), 1.0
-    if len(a) > ROW_SIZE:
-        colours = DEEP_PLAIN_SHARE * colours + DEEP_WEIGHT * (1 - _deep_cosine(a, b))
-        texture, scale = DEEP_PLAIN_SHARE * texture, DEEP_SCALE
+    learned = int(len(a) > ROW_SIZE)
     # Under gravity, things side by side are more often one thing than things on top of each other.
     rise = abs(_mean(a, Y) - _mean(b, Y))
-    stacked = HEIGHT_WEIGHT * rise / (rise + abs(_mean(a, X) - _mean(b, X)) + 1)
+    stacked = HEIGHT_WEIGHT[learned] * rise / (rise + abs(_mean(a, X) - _mean(b, X)) + 1)
     # Parallax changes a motion's speed. Only a thing of its own goes the other way.
     first = complex(_mean(a, SHIFT_X), _mean(a, SHIFT_Y))
     second = complex(_mean(b, SHIFT_X), _mean(b, SHIFT_Y))
-    opposition = OPPOSITION_WEIGHT * (abs(first - second) / (abs(first) + abs(second) + SLOW)) ** 3
+    opposition = (abs(first - second) / (abs(first) + abs(second) + SLOW)) ** 3
 
-    sharpness = min(1.0, contrast / SHARP_CONTRAST)
-    total = contrast + sharpness * (colours + stacked) + texture + opposition
-    area = a[AREA] * b[AREA] / (a[AREA] + b[AREA])
-    size = min(1.0, area / (LARGE_AREA * frame)) ** SIZE_POWER
-    return scale * total * size * (np.sqrt(area) / length) ** CONTACT_POWER
+    # A product: a sky's two ends have no edge between them, and a crack has one stone each side.
+    total = (contrast / USUAL_CONTRAST) ** CONTRAST_POWER[learned] * (_unlikeness(a, b) + stacked)
+    total += OPPOSITION_WEIGHT[learned] * opposition
+    size = (a[AREA] / frame * b[AREA] / frame / USUAL_SIZES) ** SIZE_POWER[learned]
+    contact = length / np.sqrt(a[AREA] * b[AREA] / (a[AREA] + b[AREA]))
+    width = min(a[AREA], b[AREA]) / length
+    return total * size * min(1.0, width / SLIVER_WIDTH) / contact ** CONTACT_POWER[learned]
+
+
+@kernel
+def _unlikeness(a: Floats, b: Floats) -> float:
+    learned = int(len(a) > ROW_SIZE)
+    total = (
+        LEAST_UNLIKENESS[learned]
+        + COLOUR_WEIGHT[learned] * _hellinger(a, b, 0, TINT)
+        + TINT_WEIGHT[learned] * _hellinger(a, b, TINT, TEXTURE)
+        + TEXTURE_WEIGHT[learned] * _hellinger(a, b, TEXTURE, AREA)
+    )
+    return total * (GIST_FLOOR + 1 - _gist_cosine(a, b)) / GIST_SCALE if learned else total
+
+
+@inline
+def _hellinger(a: Floats, b: Floats, start: int, stop: int) -> float:
+    """The Hellinger distance between one histogram of two rows."""
+    overlap = f32(0)
+    for column in range(u64(start), u64(stop)):
+        overlap += np.sqrt(a[column] * b[column])
+    return np.sqrt(max(0.0, 1 - overlap / np.sqrt(a[AREA] * b[AREA])))
 
 
 @inline
@@ -133,9 +165,9 @@ def _mean(row: Floats, column: int) -> float:
 
 
 @inline
-def _deep_cosine(a: Floats, b: Floats) -> float:
+def _gist_cosine(a: Floats, b: Floats) -> float:
     product = first = second = f32(1e-6)
-    for column in range(ROW_SIZE, len(a)):
+    for column in range(u64(ROW_SIZE), u64(len(a))):
         product += a[column] * b[column]
         first += a[column] * a[column]
         second += b[column] * b[column]

@@ -13,6 +13,7 @@ from streamseg.regions.merging import (
     ROW_SIZE,
     SHIFT_X,
     TEXTURE,
+    TINT,
     Borders,
     X,
     Y,
@@ -91,24 +92,23 @@ def _piece_rows(
     count = int(piece_of.max()) + 1
     pieces = look_up(piece_of, cues.superpixels)
     rows = np.empty((count, ROW_SIZE + graph.deep.shape[1]), np.float32)
-    rows[:, : palette.COLOURS] = palette.smooth(pool_bins(pieces, count, colours, palette.COLOURS))
-    rows[:, [AREA, TEXTURE, ACTIVE, X, Y]] = _pixel_sums(
-        pieces, count, cues.gradient, cues.motion.active
-    )
+    rows[:, :TINT] = palette.smooth(pool_bins(pieces, count, colours, palette.COLOURS))
+    rows[:, TINT:TEXTURE] = palette.tints(rows[:, :TINT])
+    rows[:, TEXTURE:AREA] = pool_bins(pieces, count, cues.textures, AREA - TEXTURE)
+    rows[:, [AREA, ACTIVE, X, Y]] = _pixel_sums(pieces, count, cues.motion.active)
     pooled = np.hstack((graph.shift, graph.deep)) * graph.area[:, None]
     rows[:, SHIFT_X:] = pool_rows(piece_of, count, pooled)
     return rows
 
 
 @kernel
-def _pixel_sums(pieces: LabelMap, count: int, gradient: ByteMap, active: ByteMap) -> np.ndarray:
-    sums = np.zeros((count, 5), np.int64)
+def _pixel_sums(pieces: LabelMap, count: int, active: ByteMap) -> np.ndarray:
+    sums = np.zeros((count, 4), np.int64)
     for y in range(pieces.shape[0]):
         for x in range(pieces.shape[1]):
             piece = pieces[y, x]
             sums[piece, 0] += 1
-            sums[piece, 1] += gradient[y, x]
-            sums[piece, 2] += active[y, x]
-            sums[piece, 3] += x
-            sums[piece, 4] += y
+            sums[piece, 1] += active[y, x]
+            sums[piece, 2] += x
+            sums[piece, 3] += y
     return sums

@@ -5,42 +5,48 @@ pays for a colour that is rare in its region, for leaving the region that flow b
 for each look-alike neighbour in another region. Pixels that are not active never move.
 """
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
 from streamseg.kernels import f32, i32, i64, kernel, u32, u64
+from streamseg.regions.merging import ROW_SIZE
 from streamseg.vision.description import PixelCues, SuperpixelGraph
-from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour
+from streamseg.vision.palette import COLOURS
+from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour, unit_rows
 
 RAREST_COLOUR = 0.00028  # caps what one pixel's colour can cost
 INERTIA = 0.76  # per pixel, at full trust in the flow
-COHESION = 15.0  # per pixel of border between fragments of one colour
+COHESION = 12.0  # per pixel of border between fragments of one colour
 COHESION_SCALE = 10.0  # the Lab distance at which that falls by e
 PIXEL_INERTIA = 1.3  # the same three, for single pixels
 PIXEL_COHESION = 1.1
 PIXEL_SCALE = 30.0
-AREA_PRIOR = 0.033  # small regions have sharp histograms, and would otherwise spread
 SLIP_SCALE = 5.1  # pixels a frame
 EDGE_GAIN = 0.84  # how much a strong edge loosens a bond
 LIGHT_WEIGHT = 0.2  # of L against a and b: shading is no border
-DEEP_GAIN = 1.8  # per pixel, for a network's cosine of 1
+DEEP_GAIN = 3.0  # per pixel, for a network's cosine of 1
 _SWEEPS = 3
 _LIKENESS_AT = 0.3 + np.exp(-np.arange(766, dtype=np.float32) / PIXEL_SCALE)  # by Lab difference
 
 
-def colour_costs(models: Matrix, areas: Floats) -> Matrix:
-    """What each palette colour costs in each region, from histograms that sum to 1."""
-    return -np.log(models + np.float32(RAREST_COLOUR)) - AREA_PRIOR * np.log1p(areas)[:, None]
+class Models(NamedTuple):
+    """What the regions look like, by slot."""
+
+    costs: Matrix  # of each palette colour
+    gists: Matrix  # unit directions among a network's features
+
+    @classmethod
+    def of(cls, models: Matrix) -> "Models":
+        """From a roster's models."""
+        costs = -np.log(models[:, :COLOURS] + np.float32(RAREST_COLOUR))
+        return cls(costs, unit_rows(models[:, ROW_SIZE:]))
 
 
 def move_fragments(
-    carried: LabelMap,
-    cues: PixelCues,
-    colours: LabelMap,
-    costs: Matrix,
-    graph: SuperpixelGraph,
-    deep_models: Matrix,
+    carried: LabelMap, cues: PixelCues, colours: LabelMap, models: Models, graph: SuperpixelGraph
 ) -> LabelMap:
     """Relabel fragments: the parts of a superpixel that flow brought from one region."""
     count, shift = len(graph.area), graph.shift
@@ -53,8 +59,8 @@ def move_fragments(
     )
     bonds = COHESION * lengths * np.exp(-unlike - EDGE_GAIN * strengths)
     regions = origins[:, 1].copy()
-    fits = (DEEP_GAIN * graph.deep @ deep_models.T).take(origins[:, 0], axis=0)
-    _settle(regions, INERTIA * trust, area, pairs, bonds, fragments, colours, costs, fits)
+    fits = (DEEP_GAIN * graph.deep @ models.gists.T).take(origins[:, 0], axis=0)
+    _settle(regions, INERTIA * trust, area, pairs, bonds, fragments, colours, models.costs, fits)
     return cv2.copyTo(look_up(regions, fragments), cues.motion.active, carried.copy())
 
 

@@ -7,15 +7,11 @@ import numpy as np
 
 from streamseg.arrays import Floats, Ints, Matrix
 from streamseg.regions.identity import IdPool
-from streamseg.regions.merging import AREA, ROW_SIZE, SHIFT_X, SHIFT_Y, X, Y
-from streamseg.vision.palette import COLOURS
+from streamseg.regions.merging import AREA, ROW_SIZE, SHIFT_X, SHIFT_Y, X, Y, unlikeness
 
-MODEL_SECONDS = 1.6  # how long the colour model takes to follow a change
-RECOGNITION = 0.78  # the Bhattacharyya coefficient from which colours count as the same region's
-EXPANSE_AREA = 0.069  # of the frame
-EXPANSE_GAP = 0.19
-DEEP_RECOGNITION = 0.2  # how much a network's cosine counts towards the likeness,
-DEEP_USUAL = 0.95  # against one that is usual for the same region
+MODEL_SECONDS = 1.6  # how long a region's model takes to follow a change
+RECOGNITION = 0.6  # the unlikeness below which a piece may be a region that went missing
+EXPANSE_AREA = 0.05  # the share of the frame from which a region may lie in several places
 _SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks
 _REACH = 0.1  # of the frame's side: how far from where it is expected a region may turn up
 
@@ -30,8 +26,7 @@ class Track:
 
     id: int
     born: int
-    colours: Floats = field(default_factory=lambda: np.zeros(COLOURS, np.float32))
-    deep: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    model: Floats = field(default_factory=lambda: np.zeros(0, np.float32))  # its row over its area
     area: float = 0.0  # 0 while it is out of view
     full_area: float = 0.0
     position: np.ndarray = field(default_factory=_origin)
@@ -58,35 +53,25 @@ class Roster:
         for slot in [slot for slot in self.tracks if slot not in slots]:
             self._pool.retire(self.tracks.pop(slot).id)
 
-    def models(self) -> tuple[Matrix, Floats]:
-        """Each slot's colour histogram, and its full area."""
-        size = max(self.tracks, default=0) + 1
-        models, areas = np.zeros((size, COLOURS), np.float32), np.zeros(size, np.float32)
-        for slot, track in self.tracks.items():
-            models[slot], areas[slot] = track.colours, track.full_area
-        return models, areas
-
-    def deep_models(self, width: int) -> Matrix:
-        """Each slot's direction among a network's features."""
-        models = np.zeros((max(self.tracks, default=0) + 1, width), np.float32)
-        for slot, track in self.tracks.items() if width else ():
-            models[slot] = _unit(track.deep)
+    def models(self) -> Matrix:
+        """Each slot's model; zeros where a slot is free."""
+        known = np.array([track.model for track in self.tracks.values()])
+        models = np.zeros((max(self.tracks) + 1, known.shape[1]), np.float32)
+        models[list(self.tracks)] = known
         return models
 
-    def admit(self, row: Floats, frame_area: float, index: int, leniency: float) -> int:
+    def admit(self, row: Floats, frame_area: float, index: int, threshold: float) -> int:
         """The slot for a piece that belongs to nobody: of a region that is back, or a new one.
 
-        `leniency` is 1 at the middle granularity, and less at a finer one.
+        `threshold` is the unlikeness below which the piece joins an expanse.
         """
         area = float(row[AREA])
-        colours, position = row[:COLOURS] / area, row[[X, Y]] / area
-        deep = row[ROW_SIZE:] / area
-        slot = self._recognise(colours, deep, position, area, frame_area, leniency)
+        model = row / area
+        slot = self._recognise(model, area, frame_area, threshold)
         if not slot:
             slot = self.add(index)
             track = self.tracks[slot]
-            track.colours, track.position, track.full_area = colours, position, area
-            track.deep = deep
+            track.model, track.position, track.full_area = model, model[X : Y + 1], area
         self.tracks[slot].area += area
         return slot
 
@@ -105,8 +90,7 @@ class Roster:
                 track.full_area = max(track.area, track.full_area * fading)
                 # The last sliver of a region that is being hidden says little about it.
                 share = learning * (track.area / track.full_area) ** 2
-                track.colours = track.colours + share * (mean[:COLOURS] - track.colours)
-                track.deep = track.deep + share * (mean[ROW_SIZE:] - track.deep)
+                track.model = track.model + share * (mean - track.model)
                 track.position, track.velocity = (
                     mean[X : Y + 1],
                     mean[SHIFT_X:ROW_SIZE] * per_second,
@@ -119,30 +103,20 @@ class Roster:
                 if track.unseen > self._memory and slot not in self.anchored:
                     self._pool.retire(self.tracks.pop(slot).id)
 
-    def _recognise(
-        self,
-        colours: Floats,
-        deep: Floats,
-        position: Floats,
-        area: float,
-        frame_area: float,
-        leniency: float,
-    ) -> int:
+    def _recognise(self, model: Floats, area: float, frame_area: float, threshold: float) -> int:
         """The region that a piece most likely belongs to, or 0."""
-        best, likeness = 0, RECOGNITION
-        for slot, track in self.tracks.items():
-            overlap = float(np.sqrt(colours * track.colours).sum())
-            if deep.size:
-                overlap += DEEP_RECOGNITION * (float(_unit(deep) @ _unit(track.deep)) - DEEP_USUAL)
-            if overlap <= likeness or slot in self.anchored:
-                continue
+        slots = [slot for slot in self.tracks if slot not in self.anchored]
+        if not slots:
+            return 0
+        gaps = unlikeness(model[None], np.array([self.tracks[slot].model for slot in slots]))[0]
+        for gap, slot in sorted(zip(gaps.tolist(), slots, strict=True)):
+            track = self.tracks[slot]
             # Sky or ground shows wherever there is a gap; a thing is in one place at a time.
-            is_expanse = (
-                track.area > EXPANSE_AREA * frame_area and overlap > 1 - EXPANSE_GAP * leniency**2
-            )
-            if is_expanse or _is_missed(track, position, area, frame_area):
-                best, likeness = slot, overlap
-        return best
+            if (gap < threshold and track.area > EXPANSE_AREA * frame_area) or (
+                gap < RECOGNITION and _is_missed(track, model[X : Y + 1], area, frame_area)
+            ):
+                return slot
+        return 0
 
 
 def _is_missed(track: Track, position: Floats, area: float, frame_area: float) -> bool:
@@ -154,7 +128,3 @@ def _is_missed(track: Track, position: Floats, area: float, frame_area: float) -
         np.hypot(*(offset - moved)) for moved in (track.velocity * track.unseen, track.drift)
     )
     return bool(miss < track.full_area**0.5 + _REACH * frame_area**0.5 * (1 + 2 * track.unseen))
-
-
-def _unit(vector: Floats) -> Floats:
-    return vector / (np.linalg.norm(vector) + np.float32(1e-6))

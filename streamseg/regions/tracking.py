@@ -1,26 +1,30 @@
 """Regions with lasting ids: carried along by flow, and revised against each clip's cut."""
 
+import itertools
+
 import numpy as np
 from msgspec.structs import replace
 
-from streamseg.arrays import Ints, LabelMap, Matrix
+from streamseg.arrays import Ints, LabelMap
 from streamseg.regions import merging, propagation
 from streamseg.regions.backdrop import Backdrop
 from streamseg.regions.identity import match_greedily
 from streamseg.regions.merging import ACTIVE, AREA
 from streamseg.regions.pieces import FrameCut, Holdings, Pieces, cut_pieces
-from streamseg.regions.roster import Roster
+from streamseg.regions.roster import EXPANSE_AREA, Roster
 from streamseg.vision import palette
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.motion import warp
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import pool_rows
 
-THRESHOLD = 0.8  # the merging distance at the middle granularity
-SPLIT_MARGIN = 1.6  # hysteresis: a region splits only above this multiple of the threshold
-JOIN_SECONDS = 0.34  # over which the distance between two regions is averaged
+THRESHOLD = 0.625  # the merging distance at the middle granularity
+# Hysteresis: a region splits only above this multiple of it; without a network, and with one.
+SPLIT_MARGIN = 1.7, 2.1
+JOIN_SECONDS = 0.15  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
 STRAY_LIKENESS = 0.38  # a detached piece keeps its id while its colours are this much the region's
+_SMALLEST_EXCLAVE = 0.005  # the share of the frame from which a region may join a far expanse
 _TOUCHED = 0.02  # the share of active pixels from which a region may join another
 _STIRRED = 0.3  # the share of active pixels from which a piece may change its id
 
@@ -51,10 +55,9 @@ class RegionTracker:
             labels = self._fit(carried, cues, colours, graph, cut.ends_clip)
         if motion.fresh or cut.ends_clip:
             labels = self._backdrop.restore(self._revise(labels, cues, colours, graph, cut, index))
-            self._costs: Matrix = propagation.colour_costs(*self._roster.models())
-            self._deep: Matrix = self._roster.deep_models(graph.deep.shape[1])
+            self._models: propagation.Models = propagation.Models.of(self._roster.models())
             self._elapsed = 0.0
-        propagation.move_pixels(labels, carried, cues, colours, self._costs, movable)
+        propagation.move_pixels(labels, carried, cues, colours, self._models.costs, movable)
         self._backdrop.learn(cues.lab, labels, motion)
         self._labels: LabelMap = labels
         return labels
@@ -72,7 +75,7 @@ class RegionTracker:
         if not due and self._unfitted <= FIT_SECONDS:
             return carried.copy()
         self._unfitted = 0.0
-        return propagation.move_fragments(carried, cues, colours, self._costs, graph, self._deep)
+        return propagation.move_fragments(carried, cues, colours, self._models, graph)
 
     def _start_scene(self, shape: tuple[int, int]) -> None:
         self._roster.keep_only(())
@@ -100,9 +103,10 @@ class RegionTracker:
             groups = self._group_afresh(pieces, threshold)
         else:
             groups = self._regroup(pieces, threshold)
-        self._granularity, leniency = cut.granularity, min(1.0, threshold / THRESHOLD)
-        for group in np.flatnonzero(groups.owners == 0):
-            groups.owners[group] = roster.admit(groups.rows[group], labels.size, index, leniency)
+        self._granularity = cut.granularity
+        free = np.flatnonzero(groups.owners == 0)
+        for group in free[np.argsort(-groups.rows[free, AREA])]:  # expanses first
+            groups.owners[group] = roster.admit(groups.rows[group], labels.size, index, threshold)
 
         regions = merging.unite(groups)
         successor = self._join(regions, threshold, max(int(labels.max()), *roster.tracks) + 1)
@@ -125,7 +129,8 @@ class RegionTracker:
 
     def _regroup(self, pieces: Pieces, threshold: float) -> merging.Grouping:
         """First within each region; what falls out may then join any neighbour."""
-        within = merging.merge(pieces.rows, pieces.owners, pieces.borders, threshold * SPLIT_MARGIN)
+        margin = SPLIT_MARGIN[pieces.rows.shape[1] > merging.ROW_SIZE]
+        within = merging.merge(pieces.rows, pieces.owners, pieces.borders, threshold * margin)
         groups = merging.merge(within.rows, self._disown(within), within.borders, threshold)
         return groups._replace(group_of=groups.group_of[within.group_of])
 
@@ -133,7 +138,7 @@ class RegionTracker:
         """Of a region that fell into several groups, the one most like it keeps the id."""
         rows, owners = groups.rows, np.maximum(groups.owners, 0)
         colours = rows[:, :COLOURS] / rows[:, AREA, None]
-        likeness = np.sqrt(colours * self._roster.models()[0][owners]).sum(axis=1)
+        likeness = np.sqrt(colours * self._roster.models()[owners, :COLOURS]).sum(axis=1)
         claim = rows[:, AREA] * likeness**2
         pairs = groups.borders.pairs
         siblings = pairs[owners[pairs[:, 0]] == owners[pairs[:, 1]]]
@@ -149,8 +154,7 @@ class RegionTracker:
         anchored = self._roster.anchored
         area = np.bincount(regions.owners, regions.rows[:, AREA], size)
         stirred = np.bincount(regions.owners, regions.rows[:, ACTIVE], size) > _TOUCHED * area
-        pairs = regions.owners[regions.borders.pairs].tolist()
-        now = dict(zip(map(tuple, pairs), regions.distances.tolist(), strict=True))
+        now = _gaps_between(regions)
         memory = float(np.exp(-self._elapsed / JOIN_SECONDS))
         self._gaps = {
             pair: gap + memory * (self._gaps.get(pair, max(gap, threshold)) - gap)
@@ -168,3 +172,20 @@ class RegionTracker:
                 successor[small] = large
                 changed.update(pair)
         return successor
+
+
+def _gaps_between(regions: merging.Grouping) -> dict[tuple[int, int], float]:
+    """The distance of each pair of slots that may be one region.
+
+    An expanse need not touch the other: sky lies on both sides of a tree.
+    """
+    rows, slots = regions.rows, regions.owners
+    share = rows[:, AREA] / rows[:, AREA].sum()
+    expanses, others = share > EXPANSE_AREA, share > _SMALLEST_EXCLAVE
+    apart = zip(
+        itertools.product(slots[expanses].tolist(), slots[others].tolist()),
+        merging.unlikeness(rows[expanses], rows[others]).ravel().tolist(),
+        strict=True,
+    )
+    touching = zip(slots[regions.borders.pairs].tolist(), regions.distances.tolist(), strict=True)
+    return {(min(a, b), max(a, b)): gap for (a, b), gap in (*apart, *touching) if a != b}

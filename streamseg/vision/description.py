@@ -5,8 +5,9 @@ import msgspec
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, LabelMap, Matrix
+from streamseg.vision import texture
 from streamseg.vision.edges import edge_strength
-from streamseg.vision.histograms import histograms
+from streamseg.vision.histograms import gradient, histograms
 from streamseg.vision.motion import Motion, MotionEstimator, warp
 from streamseg.vision.pooling import borders, intersect, pair_gaps, pool_colour, pool_vectors
 
@@ -39,7 +40,7 @@ class PixelCues(msgspec.Struct, frozen=True):
     lab: Image
     superpixels: LabelMap
     edges: ByteMap
-    gradient: ByteMap
+    textures: LabelMap
     motion: Motion
 
 
@@ -67,11 +68,12 @@ class Describer:
         else:
             carried = warp(self._superpixels, motion)
             _, links, link_areas = intersect(superpixels, count, carried, motion.trust)
-        rows = histograms(superpixels, count, image, grey, self._grey)
+        slopes = gradient(grey)
+        rows = histograms(superpixels, count, image, grey, slopes, self._grey)
         self._grey = grey
         self._superpixels: LabelMap = superpixels
 
-        edges, gradient = edge_strength(lab)
+        edges, textures = edge_strength(lab), texture.classify(grey, *slopes)
         area, colour = pool_colour(superpixels, count, lab)
         shift = -pool_vectors(superpixels, count, flow) / area[:, None]
         touching = borders(superpixels, count, edges)
@@ -80,4 +82,4 @@ class Describer:
         if deep:
             gaps = np.square(pair_gaps(deep.detail, touching[0])) * np.float32(0.5)
         graph = SuperpixelGraph(area, colour, shift, *touching, links, link_areas, gist, gaps)
-        return rows, graph, PixelCues(lab, superpixels, edges, gradient, motion)
+        return rows, graph, PixelCues(lab, superpixels, edges, textures, motion)

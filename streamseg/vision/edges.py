@@ -6,22 +6,22 @@ import numpy as np
 from streamseg.arrays import ByteMap, Image, Matrix
 from streamseg.kernels import f32, kernel
 
-CHROMA_GAIN = 2.0  # a step in hue is rarely a shadow
+CHROMA_GAIN = 2.5  # a step in hue is rarely a shadow
 TEXTURE_DAMPING = 2.0
 BLUR = 5  # pixels
 SURROUND = 21  # pixels
 FAINTEST_EDGE = 8.0  # the gradient that counts half in flat surroundings
 
 
-def edge_strength(lab: Image) -> tuple[ByteMap, ByteMap]:
-    """Boundary strength, and the plain colour gradient that it comes from, both 0..255.
+def edge_strength(lab: Image) -> ByteMap:
+    """Boundary strength, 0..255.
 
     A gradient counts for less among other gradients, so that foliage and gravel stay whole.
     """
     gradient = _colour_gradient(cv2.GaussianBlur(lab, (BLUR, BLUR), 0), CHROMA_GAIN)
     surround = cv2.blur(gradient, (SURROUND, SURROUND))
     total = cv2.addWeighted(gradient, 1.0, surround, TEXTURE_DAMPING, FAINTEST_EDGE)
-    return cv2.divide(gradient, total, scale=255, dtype=cv2.CV_8U), cv2.convertScaleAbs(gradient)
+    return cv2.divide(gradient, total, scale=255, dtype=cv2.CV_8U)
 
 
 @kernel

@@ -11,22 +11,27 @@ BLOCKS = (0, 24, 88, 120, 152)
 _DIRECTIONS = 32
 _TANGENTS = np.tan(np.arange(1, _DIRECTIONS // 4) * 2 * np.pi / _DIRECTIONS).astype(np.float32)
 
+Gradient = tuple[Matrix, ByteMap]  # each pixel's length, and its direction's bin
+
 
 def histograms(
-    labels: LabelMap, count: int, image: Image, grey: ByteMap, previous_grey: ByteMap
+    labels: LabelMap, count: int, image: Image, grey: ByteMap, slopes: Gradient, before: ByteMap
 ) -> Matrix:
-    """One row of 152 values per superpixel: four histograms, each of unit length or all zero."""
+    """One row of 152 values per superpixel: four histograms, each of unit length or all zero.
+
+    `slopes` is the gradient of `grey`, and `before` is the previous frame in grey.
+    """
     hsv = cv2.cvtColor(image, cv2.COLOR_BGR2HSV_FULL)
-    change = cv2.subtract(grey, previous_grey, dtype=cv2.CV_32F)
-    return _count(labels, count, image, hsv, grey, *_gradient(grey), *_gradient(change))
+    change = cv2.subtract(grey, before, dtype=cv2.CV_32F)
+    return _count(labels, count, image, hsv, grey, *slopes, *gradient(change))
 
 
-def _gradient(values: np.ndarray) -> tuple[Matrix, ByteMap]:
+def gradient(values: np.ndarray) -> Gradient:
     return _polar(cv2.Sobel(values, cv2.CV_32F, 1, 0), cv2.Sobel(values, cv2.CV_32F, 0, 1))
 
 
 @kernel
-def _polar(dx: Matrix, dy: Matrix) -> tuple[Matrix, ByteMap]:
+def _polar(dx: Matrix, dy: Matrix) -> Gradient:
     """Each vector's length and direction bin, by comparisons that vectorise; atan2 does not."""
     lengths, directions = np.empty_like(dx), np.empty(dx.shape, np.uint8)
     for y in range(dx.shape[0]):

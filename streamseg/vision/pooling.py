@@ -161,3 +161,8 @@ def pair_gaps(points: Matrix, pairs: IntMatrix) -> Floats:
             total += step * step
         gaps[pair] = np.sqrt(total)
     return gaps
+
+
+def unit_rows(rows: np.ndarray) -> Matrix:
+    """Each row scaled to length 1; a row of zeros stays."""
+    return (rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)).astype(np.float32)
