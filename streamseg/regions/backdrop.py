@@ -28,6 +28,7 @@ class Backdrop:
         self._rested = np.zeros(shape, np.float32)
         self._shows = self._hidden = self._nowhere = np.zeros(shape, np.uint8)
         self._fixed_for = 0.0
+        self._leaving: set[int] = set()  # slots that seemed to move off at the last look
 
     def match(self, lab: Image, active: ByteMap) -> ByteMap:
         """Compare a new frame. Returns `active`, less the pixels where the backdrop shows."""
@@ -66,6 +67,7 @@ class Backdrop:
         size = max(*self.slots, int(holder.max())) + 1
         area = np.bincount(holder, graph.area, size)
         moving = np.bincount(holder, graph.area * (np.hypot(*graph.shift.T) > _MOVING), size)
+        suspects, self._leaving = self._leaving, set()
         for slot in self.slots.intersection(np.flatnonzero(moving > 0.7 * area).tolist()):
             place = self._labels == slot
             # Flow bleeds onto still neighbours, and a passer-by may have taken the region's label.
@@ -74,6 +76,8 @@ class Backdrop:
             was, gained = place.sum(), np.count_nonzero((labels == slot) & changed & ~place)
             vacated = np.isin(labels[place & changed], list(self.slots - {slot})).sum()
             if min(gained, vacated) > max(0.05 * was, 0.5 * max(gained, vacated)):
+                self._leaving.add(slot)
+            if slot in self._leaving & suspects:  # a passing leg can fake it once
                 self.slots.remove(slot)
                 self._labels[place] = self._shows[place] = self._hidden[place] = 0
 

@@ -22,7 +22,7 @@ GIST_SCALE = 0.6  # over this
 USUAL_CONTRAST = 0.5  # at which a border neither raises nor lowers their unlikeness
 CONTRAST_POWER = 1.2, 1.05
 HEIGHT_WEIGHT = 0.07, 0.1
-OPPOSITION_WEIGHT = 0.6, 1.1
+OPPOSITION_WEIGHT = 0.9, 1.1
 SLOW = 0.16  # pixels a frame, within which flow is noise
 USUAL_SIZES = 0.002  # the product of two shares of the frame
 SIZE_POWER = 0.042, 0.0  # small pieces need more contrast to stand alone,
@@ -32,7 +32,7 @@ SLIVER_WIDTH = 2.0  # pixels; anything thinner is likely a blend of its two side
 # A piece's row: three histograms, sums over its pixels, then any network's features.
 # Joining pieces adds their rows.
 TINT, TEXTURE, AREA = COLOURS, COLOURS + TINTS, COLOURS + TINTS + TEXTURES
-ACTIVE, X, Y, SHIFT_X, SHIFT_Y, ROW_SIZE = range(AREA + 1, AREA + 7)
+ACTIVE, RIM, X, Y, SHIFT_X, SHIFT_Y, ROW_SIZE = range(AREA + 1, AREA + 8)
 
 
 class Borders(NamedTuple):

@@ -10,6 +10,7 @@ from streamseg.kernels import kernel
 from streamseg.regions.merging import (
     ACTIVE,
     AREA,
+    RIM,
     ROW_SIZE,
     SHIFT_X,
     TEXTURE,
@@ -96,6 +97,8 @@ def _piece_rows(
     rows[:, TINT:TEXTURE] = palette.tints(rows[:, :TINT])
     rows[:, TEXTURE:AREA] = pool_bins(pieces, count, cues.textures, AREA - TEXTURE)
     rows[:, [AREA, ACTIVE, X, Y]] = _pixel_sums(pieces, count, cues.motion.active)
+    rim = np.concatenate((pieces[0], pieces[-1], pieces[:, 0], pieces[:, -1]))
+    rows[:, RIM] = np.bincount(rim, minlength=count) / len(rim)
     pooled = np.hstack((graph.shift, graph.deep)) * graph.area[:, None]
     rows[:, SHIFT_X:] = pool_rows(piece_of, count, pooled)
     return rows

@@ -17,14 +17,14 @@ from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour, unit_rows
 
-RAREST_COLOUR = 0.00028  # caps what one pixel's colour can cost
-INERTIA = 0.76  # per pixel, at full trust in the flow
+RAREST_COLOUR = 0.00015  # caps what one pixel's colour can cost
+INERTIA = 1.2  # per pixel, at full trust in the flow
 COHESION = 12.0  # per pixel of border between fragments of one colour
 COHESION_SCALE = 10.0  # the Lab distance at which that falls by e
-PIXEL_INERTIA = 1.3  # the same three, for single pixels
+PIXEL_INERTIA = 1.1  # the same three, for single pixels
 PIXEL_COHESION = 1.1
 PIXEL_SCALE = 30.0
-SLIP_SCALE = 5.1  # pixels a frame
+SLIP_SCALE = 2.0  # pixels a frame
 EDGE_GAIN = 0.84  # how much a strong edge loosens a bond
 LIGHT_WEIGHT = 0.2  # of L against a and b: shading is no border
 DEEP_GAIN = 3.0  # per pixel, for a network's cosine of 1

@@ -7,13 +7,15 @@ import numpy as np
 
 from streamseg.arrays import Floats, Ints, Matrix
 from streamseg.regions.identity import IdPool
-from streamseg.regions.merging import AREA, ROW_SIZE, SHIFT_X, SHIFT_Y, X, Y, unlikeness
+from streamseg.regions.merging import AREA, RIM, ROW_SIZE, SHIFT_X, SHIFT_Y, X, Y, unlikeness
 
-MODEL_SECONDS = 1.6  # how long a region's model takes to follow a change
-RECOGNITION = 0.6  # the unlikeness below which a piece may be a region that went missing
-EXPANSE_AREA = 0.05  # the share of the frame from which a region may lie in several places
-_SIZE_SECONDS = 2.0  # how long a region's full size is remembered while it shrinks
-_REACH = 0.1  # of the frame's side: how far from where it is expected a region may turn up
+MODEL_SECONDS = 2.5  # how long a region's model takes to follow a change
+RECOGNITION = 0.6  # the unlikeness below which a piece may be part of a region that lacks area
+LENIENCY = 0.2  # added as the region goes out of view, since it may return changed
+EXPANSE_AREA = 0.05  # of the frame
+EXPANSE_RIM = 0.06  # of the frame's outline
+_SIZE_SECONDS = 5.0  # how long a region's full size is remembered while it shrinks
+_REACH = 0.2  # of the frame's side: how far from where it is expected a region may turn up
 
 
 def _origin() -> np.ndarray:
@@ -33,6 +35,7 @@ class Track:
     velocity: np.ndarray = field(default_factory=_origin)  # a second
     drift: np.ndarray = field(default_factory=_origin)  # of the whole scene, while it is unseen
     unseen: float = 0.0  # seconds
+    is_expanse: bool = False
 
 
 class Roster:
@@ -72,6 +75,7 @@ class Roster:
             slot = self.add(index)
             track = self.tracks[slot]
             track.model, track.position, track.full_area = model, model[X : Y + 1], area
+            track.is_expanse = bool(expanses(row, frame_area))
         self.tracks[slot].area += area
         return slot
 
@@ -82,11 +86,12 @@ class Roster:
         camera = rows[:, [SHIFT_X, SHIFT_Y]].sum(axis=0) / rows[:, AREA].sum() * per_second
         learning = 1 - np.exp(-elapsed / MODEL_SECONDS, dtype=np.float32)
         fading = float(np.exp(-elapsed / _SIZE_SECONDS))
+        wide = expanses(rows, rows[:, AREA].sum()).tolist()
         seen = {slot: i for i, slot in enumerate(slots.tolist())}
         for slot, track in list(self.tracks.items()):
             if slot in seen:
                 mean = means[seen[slot]]
-                track.area = float(rows[seen[slot], AREA])
+                track.area, track.is_expanse = float(rows[seen[slot], AREA]), wide[seen[slot]]
                 track.full_area = max(track.area, track.full_area * fading)
                 # The last sliver of a region that is being hidden says little about it.
                 share = learning * (track.area / track.full_area) ** 2
@@ -97,7 +102,7 @@ class Roster:
                 )
                 track.unseen, track.drift = 0.0, _origin()
             else:
-                track.area = 0.0
+                track.area, track.is_expanse = 0.0, False
                 track.unseen += elapsed
                 track.drift = track.drift + camera * elapsed
                 if track.unseen > self._memory and slot not in self.anchored:
@@ -112,11 +117,17 @@ class Roster:
         for gap, slot in sorted(zip(gaps.tolist(), slots, strict=True)):
             track = self.tracks[slot]
             # Sky or ground shows wherever there is a gap; a thing is in one place at a time.
-            if (gap < threshold and track.area > EXPANSE_AREA * frame_area) or (
-                gap < RECOGNITION and _is_missed(track, model[X : Y + 1], area, frame_area)
-            ):
+            if gap < threshold and track.is_expanse:
+                return slot
+            limit = RECOGNITION + LENIENCY * max(0.0, 1 - track.area / track.full_area)
+            if gap < limit and _is_missed(track, model[X : Y + 1], area, frame_area):
                 return slot
         return 0
+
+
+def expanses(rows: np.ndarray, frame_area: float) -> np.ndarray:
+    """Which rows are of sky, ground or the like: large, and running on out of the frame."""
+    return (rows[..., AREA] > EXPANSE_AREA * frame_area) & (rows[..., RIM] > EXPANSE_RIM)
 
 
 def _is_missed(track: Track, position: Floats, area: float, frame_area: float) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 
+import cv2
 import numpy as np
 from msgspec.structs import replace
 
@@ -9,9 +10,9 @@ from streamseg.arrays import Ints, LabelMap
 from streamseg.regions import merging, propagation
 from streamseg.regions.backdrop import Backdrop
 from streamseg.regions.identity import match_greedily
-from streamseg.regions.merging import ACTIVE, AREA
+from streamseg.regions.merging import ACTIVE, AREA, X, Y
 from streamseg.regions.pieces import FrameCut, Holdings, Pieces, cut_pieces
-from streamseg.regions.roster import EXPANSE_AREA, Roster
+from streamseg.regions.roster import Roster, expanses
 from streamseg.vision import palette
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.motion import warp
@@ -20,11 +21,13 @@ from streamseg.vision.pooling import pool_rows
 
 THRESHOLD = 0.625  # the merging distance at the middle granularity
 # Hysteresis: a region splits only above this multiple of it; without a network, and with one.
-SPLIT_MARGIN = 1.7, 2.1
+SPLIT_MARGIN = 1.85, 2.1
 JOIN_SECONDS = 0.15  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
+FIT_MISMATCH = 19  # or sooner, once flow has left this much unexplained, of 255 a frame
 STRAY_LIKENESS = 0.38  # a detached piece keeps its id while its colours are this much the region's
 _SMALLEST_EXCLAVE = 0.005  # the share of the frame from which a region may join a far expanse
+STRAY_DISTANCE = 1.3  # and, unless of an expanse, while it is this near, in the two pieces' sides
 _TOUCHED = 0.02  # the share of active pixels from which a region may join another
 _STIRRED = 0.3  # the share of active pixels from which a piece may change its id
 
@@ -35,7 +38,7 @@ class RegionTracker:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self._elapsed = 0.0  # since the last revision
-        self._unfitted = 0.0  # since fragments were last moved
+        self._unfitted = 0.0  # fragments are moved when it passes 1
         self._granularity: float | None = None
 
     def update(
@@ -71,8 +74,9 @@ class RegionTracker:
         due: bool,
     ) -> LabelMap:
         self._elapsed += cues.motion.seconds
-        self._unfitted += cues.motion.seconds
-        if not due and self._unfitted <= FIT_SECONDS:
+        mismatch = 255 - cv2.mean(cues.motion.trust)[0]
+        self._unfitted += max(cues.motion.seconds / FIT_SECONDS, mismatch / FIT_MISMATCH)
+        if not due and self._unfitted <= 1:
             return carried.copy()
         self._unfitted = 0.0
         return propagation.move_fragments(carried, cues, colours, self._models, graph)
@@ -144,9 +148,14 @@ class RegionTracker:
         siblings = pairs[owners[pairs[:, 0]] == owners[pairs[:, 1]]]
         loses = likeness < STRAY_LIKENESS
         loses[np.where(claim[siblings[:, 0]] < claim[siblings[:, 1]], *siblings.T)] = True
-        strongest = np.zeros(owners.max() + 1, np.float32)
-        np.maximum.at(strongest, owners, claim)
-        loses &= (claim < strongest[owners]) & (rows[:, ACTIVE] > _STIRRED * rows[:, AREA])
+        strongest, order = np.zeros(owners.max() + 1, np.int32), np.argsort(claim, kind="stable")
+        strongest[owners[order]] = order  # the strongest is written last
+        keeper = strongest[owners]
+        centre, side = rows[:, [X, Y]] / rows[:, AREA, None], np.sqrt(rows[:, AREA])
+        far = np.hypot(*(centre - centre[keeper]).T) > STRAY_DISTANCE * (side + side[keeper])
+        wide = [slot for slot, track in self._roster.tracks.items() if track.is_expanse]
+        loses |= far & ~np.isin(owners, wide)
+        loses &= (claim < claim[keeper]) & (rows[:, ACTIVE] > _STIRRED * rows[:, AREA])
         return np.where(loses, 0, owners)
 
     def _join(self, regions: merging.Grouping, threshold: float, size: int) -> Ints:
@@ -180,11 +189,11 @@ def _gaps_between(regions: merging.Grouping) -> dict[tuple[int, int], float]:
     An expanse need not touch the other: sky lies on both sides of a tree.
     """
     rows, slots = regions.rows, regions.owners
-    share = rows[:, AREA] / rows[:, AREA].sum()
-    expanses, others = share > EXPANSE_AREA, share > _SMALLEST_EXCLAVE
+    frame_area = rows[:, AREA].sum()
+    wide, others = expanses(rows, frame_area), rows[:, AREA] > _SMALLEST_EXCLAVE * frame_area
     apart = zip(
-        itertools.product(slots[expanses].tolist(), slots[others].tolist()),
-        merging.unlikeness(rows[expanses], rows[others]).ravel().tolist(),
+        itertools.product(slots[wide].tolist(), slots[others].tolist()),
+        merging.unlikeness(rows[wide], rows[others]).ravel().tolist(),
         strict=True,
     )
     touching = zip(slots[regions.borders.pairs].tolist(), regions.distances.tolist(), strict=True)
