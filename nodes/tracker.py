@@ -12,10 +12,12 @@ from streamseg.regions.overlap import OverlapMatcher
 from streamseg.regions.roster import Roster
 from streamseg.regions.table import slot_velocities, tabulate
 from streamseg.regions.tracking import RegionTracker
-from streamseg.runtime.messages import Picture, Segmentation
+from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision.runs import blank
-from streamseg.vision.upsampling import Upsampler
+from streamseg.vision.upsampling import Upsampler, to_grey
+
+_MOST_COLOUR_PIXELS = 1280 * 960
 
 
 class TrackerSettings(NodeSettings, frozen=True):
@@ -35,6 +37,12 @@ class Tracker(Node):
     settings: TrackerSettings
     inputs = (Picture, Cues, Parts)
     outputs = (Segmentation,)
+
+    def abridge(self, message: Message) -> Message:
+        """Video holds its fine detail in grey, and a large frame costs more to send than to use."""
+        if isinstance(message, Picture) and message.image[..., 0].size > _MOST_COLOUR_PIXELS:
+            return Picture(message.stamp, to_grey(message.image), message.ignored)
+        return message
 
     def open(self) -> None:
         pool = IdPool(self.context.durable_counters(ID_COUNT))

@@ -189,3 +189,52 @@ def test_a_fixed_cameras_labels_come_back_exactly_after_a_passer_by_and_a_change
     results = segment(frames())
     assert (results[-1].labels != results[0].labels).mean() < 0.002
     assert results[75].labels[100, 185] not in results[0].regions
+
+
+def test_a_sky_is_one_region_on_both_sides_of_a_trunk():
+    image, truth = backdrop()
+    paste(image, truth, 90, 0, (24, 120), (30, 50, 80), 3)
+    labels = segment([image] * 2)[-1].labels
+    assert labels[20, 30] == labels[20, 170] != labels[20, 100]
+
+
+def test_two_large_look_alikes_have_ids_of_their_own():
+    def frames():
+        for index in range(12):
+            image, truth = backdrop()
+            paste(image, truth, 15 + index, 35, (50, 50), RED, 3)
+            paste(image, truth, 135 - index, 35, (50, 50), RED, 4)
+            yield image, truth
+
+    results, truths = run(frames())
+    (first,), (second,) = (set(ids_of(label, results, truths)) for label in (3, 4))
+    assert first != second
+
+
+def test_look_alikes_that_part_end_with_ids_of_their_own():
+    def frames():
+        for index in range(36):
+            image, truth = backdrop()
+            paste(image, truth, 76 - 2 * index, 45, (24, 24), RED, 3)
+            paste(image, truth, 100 + 2 * index, 45, (24, 24), RED, 4)
+            yield image, truth
+
+    results, truths = run(frames())
+    left, right = (ids_of(label, results, truths) for label in (3, 4))
+    assert left[0] == right[0] and left[-1] != right[-1] and left[0] in (left[-1], right[-1])
+
+
+def test_surfaces_of_the_same_colours_are_told_apart_by_their_texture():
+    y, x = np.indices((120, 200))
+    stripes = np.where(np.where(x < 100, y, x) // 2 % 2, 170, 90).astype(np.uint8)
+    labels = segment([stripes])[0].labels
+    assert iou(labels == labels[60, 30], x < 100) > 0.85
+
+
+def test_full_hd_outlines_are_sharp_and_the_same_in_any_placement():
+    image = cv2.resize(backdrop()[0], (1920, 1080))
+    disc = cv2.circle(np.zeros(image.shape[:2], np.uint8), (901, 500), 203, 1, -1) > 0
+    image[disc] = RED
+    together, apart = (segment([image] * 3, processes=choice) for choice in (False, True))
+    assert same_labels(together, apart)
+    assert iou(apart[-1].labels == apart[-1].labels[500, 901], disc) > 0.99

@@ -127,3 +127,13 @@ def test_a_pool_that_takes_over_a_ledger_reuses_no_recent_id():
     first = IdPool(ledger)
     first.retire([first.take() for _ in range(5)][1])
     assert IdPool(ledger).take() == 6
+
+
+def test_a_few_directions_found_from_a_sample_are_the_strongest():
+    rng = np.random.default_rng(0)
+    x = (rng.normal(size=(152, 152)) * 0.8 ** np.arange(152)) @ rng.normal(size=(152, 1800))
+    x = x.astype(np.float32)
+    solved = decompose(x, rank=8, sparsity=0.7, tolerance=1e-3, max_iterations=1, directions=16)
+    exact = np.linalg.svd(x, compute_uv=False)[:16]
+    np.testing.assert_allclose(solved.singular_values[::-1], exact, rtol=0.01)
+    np.testing.assert_allclose(solved.basis @ solved.basis.T, np.eye(16), atol=0.01)

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from skimage.measure import label as components
 from skimage.measure import regionprops
 
-from streamseg.vision import pooling, runs
+from streamseg.vision import palette, pooling, runs, texture
 from streamseg.vision.histograms import BLOCKS, gradient, histograms
 from streamseg.vision.motion import MotionEstimator, warp
 from streamseg.vision.scaling import reduced_shape, shrink
 from streamseg.vision.superpixels import slic
-from streamseg.vision.upsampling import Upsampler
+from streamseg.vision.upsampling import Upsampler, to_grey
 
 sides, seeds = st.integers(1, 48), st.integers(0, 1000)
 
@@ -174,3 +174,35 @@ def test_steep_shrinking_is_area_averaging():
     image = noise(120, 180, 0)
     expected = cv2.resize(image, (30, 20), interpolation=cv2.INTER_AREA)
     assert np.abs(shrink(image, (20, 30)).astype(int) - expected).max() <= 1
+
+
+def test_a_grey_picture_guides_borders_too():
+    disc = cv2.circle(np.zeros((240, 240), np.uint8), (117, 123), 70, 1, -1)
+    picture = np.array([(30, 30, 30), RED], np.uint8)[disc]
+    small = shrink(picture, (40, 40))
+    labels, active = (small[..., 2] > 120).astype(np.uint16), np.ones((40, 40), np.uint8)
+    upsampler = Upsampler(small.shape, picture.shape)
+    full = upsampler.enlarge(labels, small, to_grey(picture), active).decode()
+    assert (full != disc).sum() < (labels.repeat(6, 0).repeat(6, 1) != disc).sum() / 10
+
+
+@given(sides, sides, seeds)
+def test_textures_match_a_plain_reference(rows, columns, seed):
+    grey = cv2.blur(noise(rows, columns, seed)[..., 0].copy(), (3, 3))
+    slope, direction = gradient(grey)
+    steepness = slope / (cv2.blur(grey, (7, 7)) + np.float32(10))
+    level, orientation = np.divmod(texture.classify(grey, slope, direction), 4)
+    edges = [0.056, 0.12, 0.24, 0.48, 0.96, 1.92]
+    assert (np.digitize(steepness * 0.999, edges) <= level).all()
+    assert (np.digitize(steepness * 1.001, edges) >= level).all()
+    degrees = (direction + 0.5) * 360 / 32
+    assert np.array_equal(orientation, np.round(degrees / 45) % 4)
+
+
+@pytest.mark.parametrize("colour", [RED, (60, 170, 70), (200, 130, 90), (180, 180, 180)])
+def test_shade_changes_a_colours_lightness_but_not_its_tint(colour):
+    lit = np.array([[colour, np.multiply(colour, 0.6)]], np.uint8)
+    light, tint = np.divmod(
+        palette.quantise(cv2.cvtColor(lit, cv2.COLOR_BGR2Lab))[0], palette.TINTS
+    )
+    assert light[0] > light[1] and tint[0] == tint[1]

@@ -45,7 +45,9 @@ def over_cut(
     starts = frame_starts(graphs)
     contrasts, pairs, weights = [], [], []
     for i, graph in enumerate(graphs):
-        shift = graph.shift if i or len(graphs) == 1 else _shift_ahead(graph, graphs[1])
+        shift = (
+            graph.shift if len(graph.links) or len(graphs) == 1 else _shift_ahead(graph, graphs[1])
+        )
         contrast = _border_contrast(graph, shift, embedding[starts[i] : starts[i + 1]])
         contrasts.append(contrast)
         pairs.append(graph.pairs + starts[i])

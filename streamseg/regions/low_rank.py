@@ -7,7 +7,6 @@ then becomes a division of each row of C by beta s^2 + 2.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from streamseg.arrays import Matrix
 from streamseg.kernels import kernel
@@ -15,6 +14,7 @@ from streamseg.kernels import kernel
 _FIRST_PENALTY = 10.0  # beta
 _PENALTY_GROWTH = 1.5  # rho
 _LARGEST_PENALTY = 1e6
+_SAMPLING = 4  # a few directions are sought among every so many superpixels
 
 
 class Decomposition(NamedTuple):
@@ -86,15 +86,26 @@ def dense_affinity(basis: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 
 
 def _strongest_directions(x: np.ndarray, most: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """P and S of the thin SVD, from the small matrix X X^T."""
-    gram = x.T @ x
-    used = np.flatnonzero(gram.diagonal())  # the paper drops the rows of X that are all zero
-    wanted = len(used) - min(most or len(used), len(used)), len(used) - 1
-    energies, vectors = linalg.eigh(gram[used][:, used], subset_by_index=wanted, check_finite=False)
+    """P and S of the thin SVD, from a small Gram matrix."""
+    if most and _SAMPLING * most < min(len(x) / _SAMPLING, x.shape[1]):
+        span = _rough_span(x[::_SAMPLING], most + most // 2)
+    else:  # the paper drops the rows of X that are all zero
+        span = np.eye(x.shape[1], dtype=x.dtype)[:, x.any(axis=0)]
+    within = x @ span
+    energies, vectors = np.linalg.eigh(within.T @ within)
+    if most:
+        energies, vectors = energies[-most:], vectors[:, -most:]
     significant = energies > energies[-1] * 10 * np.finfo(x.dtype).eps
-    left = np.zeros((len(gram), significant.sum()), x.dtype)
-    left[used] = vectors[:, significant]
-    return left, np.sqrt(energies[significant])
+    return span @ vectors[:, significant], np.sqrt(energies[significant])
+
+
+def _rough_span(sample: np.ndarray, size: int) -> np.ndarray:
+    """Orthonormal columns that nearly hold the strongest directions (Halko et al. 2011)."""
+    gram = sample.T @ sample
+    span = random_start(len(gram), size, 0)
+    for _ in range(2):
+        span = np.linalg.qr(gram @ span)[0]
+    return span
 
 
 @kernel

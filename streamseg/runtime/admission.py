@@ -13,7 +13,7 @@ from streamseg.runtime.node import Capture, Gap
 # Credit beyond what the nodes hold back. Files get enough to keep every core busy; live
 # sources get little, since a frame that queues grows old.
 _LIVE_SLACK = 2
-_FILE_SLACK = 12
+_FILE_SLACK = 24
 _FILE_SLACK_BYTES = 48 << 20
 
 _NEXT_EPOCH, _DECODED, _ADMITTED, _DONE = range(4)  # then one _DONE per further sink

@@ -26,6 +26,8 @@ from streamseg.runtime.station import Station
 from streamseg.runtime.switchboard import Switchboard
 
 HEARTBEAT_SECONDS = 0.25
+# On files a busy process sends in bursts, so that the next one wakes less and keeps its caches.
+_BURST_SECONDS = 0.012
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +52,8 @@ class Host:
         self._alarm, self._bell = socket.socketpair()
         self._bell.setblocking(False)
         self._next_beat, self._busy = 0.0, False
+        self._burst = 0.0 if name == CALLER or graph.source_of(name).live else _BURST_SECONDS
+        self._send_by = math.inf
 
     def open(self, restarted: bool) -> None:
         graph = self._graph
@@ -112,7 +116,7 @@ class Host:
 
     def work(self) -> None:
         """Give each node one turn."""
-        self._busy = False
+        self._busy, self._send_by = False, min(self._send_by, time.monotonic() + self._burst)
         if self._switchboard:
             self._switchboard.send(self._links)
         for name, driver in list(self._drivers.items()):
@@ -122,9 +126,14 @@ class Host:
                     self._busy = True
             except Exception as error:
                 self._fail(name, error)
+            if not self._burst:
+                self._links.flush()
             driver.work.seconds += time.thread_time() - began
         if time.monotonic() >= self._next_beat:
             self._beat()
+        if not self._busy or time.monotonic() >= self._send_by:
+            self._links.flush()
+            self._send_by = math.inf
 
     def halt(self, source: str) -> None:
         """Stop working for one source, and close its nodes."""

@@ -97,6 +97,7 @@ class Links:
         deliver: Callable[[Parcel, Message | None], None],
     ) -> None:
         self._graph, self._host, self._directory, self._deliver = graph, host, directory, deliver
+        self._held: dict[str, list[tuple[Any, ...]]] = {}
         self._outboxes: dict[str, zmq.Socket] = {}
         self._watched_until: dict[tuple[str, type[Message]], float] = {}
         self._last_tick: dict[tuple[str, type[Message]], int] = {}
@@ -111,22 +112,22 @@ class Links:
 
     def emit(self, sender: Vertex, messages: Iterable[Message]) -> None:
         for message in messages:
-            routes: list[tuple[str, Parcel]] = []
+            routes: list[tuple[str, Parcel, Message]] = []
             for name, port in sender.receivers.get(type(message), ()):
-                hosts = self._graph.vertices[name].hosts
-                routes.append((hosts[message.turn % len(hosts)], Data(name, port)))
+                receiver = self._graph.vertices[name]
+                host = receiver.hosts[message.turn % len(receiver.hosts)]
+                routes.append((host, Data(name, port), receiver.node.abridge(message)))
             if self._watched_until and self._is_sampled(sender, message):
-                routes.append((CALLER, Copy(sender.name, sender.offers.index(type(message)))))
-            body = None
-            for host, parcel in routes:
+                copy = Copy(sender.name, sender.offers.index(type(message)))
+                routes.append((CALLER, copy, message))
+            bodies: dict[int, list[Any]] = {}
+            for host, parcel, content in routes:
                 if host == self._host:
-                    self._deliver(parcel, message)
+                    self._deliver(parcel, content)
                     continue
-                body = body or wire.encode(message)
-                outbox = self._outbox(host)
-                for part in (msgspec.msgpack.encode(parcel), *body[:-1]):
-                    outbox.send(part, _MORE, copy=False)
-                outbox.send(body[-1], copy=False)
+                if id(content) not in bodies:
+                    bodies[id(content)] = wire.encode(content)
+                self._post(host, msgspec.msgpack.encode(parcel), *bodies[id(content)])
 
     def watch(self, wish: Watch) -> None:
         for offer in wish.offers:
@@ -162,7 +163,20 @@ class Links:
         if host == self._host:
             self._deliver(parcel, None)
         else:
-            self._outbox(host).send(msgspec.msgpack.encode(parcel))
+            self._post(host, msgspec.msgpack.encode(parcel))
+
+    def flush(self) -> None:
+        """Parcels for other processes leave only now."""
+        held, self._held = self._held, {}
+        for host, messages in held.items():
+            outbox = self._outbox(host)
+            for *parts, last in messages:
+                for part in parts:
+                    outbox.send(part, _MORE, copy=False)
+                outbox.send(last, copy=False)
+
+    def _post(self, host: str, *parts: Any) -> None:
+        self._held.setdefault(host, []).append(parts)
 
     def receive(self) -> None:
         """Deliver all the parcels that are waiting."""

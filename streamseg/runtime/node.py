@@ -79,6 +79,10 @@ class Node:
     def check(self, facts: dict[str, int]) -> None:
         """Raise StreamsegError if the run cannot work. `facts` are passed on downstream."""
 
+    def abridge(self, message: Message) -> Message:
+        """What it needs of an input, as the same type. Runs in the sender's process, unopened."""
+        return message
+
     def open(self) -> None:
         """Acquire resources, in the node's own process."""
 

@@ -5,7 +5,7 @@ import msgspec
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, IntMatrix, LabelMap, Matrix
-from streamseg.kernels import f32, i32, kernel, u32
+from streamseg.kernels import f32, i32, kernel, u32, u64
 
 NOISE_LEVEL = 6  # a smoothed Lab change up to this is sensor or codec noise
 SETTLE_SECONDS = 1.0  # how long a pixel's label stays open after the pixel last changed
@@ -87,11 +87,10 @@ def _is_cut(now: Image, before: Image, origin: IntMatrix) -> bool:
 
 @kernel
 def _gather(labels: LabelMap, origin: IntMatrix) -> LabelMap:
-    moved, flat = np.empty_like(labels), labels.ravel()
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            moved[y, x] = flat[u32(origin[y, x])]
-    return moved
+    moved, flat, source = np.empty(labels.size, np.uint16), labels.ravel(), origin.ravel()
+    for at in range(len(moved)):
+        moved[at] = flat[u32(source[at])]
+    return moved.reshape(labels.shape)
 
 
 def _note_changes(calm: Image, settled: Image) -> ByteMap:
@@ -129,23 +128,31 @@ def _trace(
     trust_at = np.empty(766, np.uint8)
     for difference in range(len(trust_at)):
         trust_at[difference] = int(255 / (1 + (difference / scale) ** 2))
+    ours, theirs = now.reshape(rows, 3 * columns), before.ravel()
+    flows, remainders = flow.reshape(rows, 2 * columns), remainder.reshape(rows, 2 * columns)
+    fetched, differences = np.empty(3 * columns, np.uint8), np.empty(columns, np.uint16)
+    right, bottom, zero = f32(columns - 1), f32(rows - 1), f32(0)
     for y in range(rows):
+        steps, left_over, moves, source = flows[y], remainders[y], changed[y], origin[y]
         for x in range(columns):
             # Flow bleeds from moving things onto still ones, so only changed pixels follow it.
             # What rounding leaves is carried on, or slow motion would never move a label.
-            dx = flow[y, x, 0] * f32(changed[y, x]) + remainder[y, x, 0]
-            dy = flow[y, x, 1] * f32(changed[y, x]) + remainder[y, x, 1]
+            dx = steps[2 * x] * f32(moves[x]) + left_over[2 * x]
+            dy = steps[2 * x + 1] * f32(moves[x]) + left_over[2 * x + 1]
             whole_x, whole_y = np.rint(dx), np.rint(dy)
-            remainder[y, x, 0], remainder[y, x, 1] = dx - whole_x, dy - whole_y
-            u, v = (
-                min(max(x + i32(whole_x), 0), columns - 1),
-                min(max(y + i32(whole_y), 0), rows - 1),
-            )
-            origin[y, x] = v * columns + u
-    ours, theirs, source, trusts = now.ravel(), before.ravel(), origin.ravel(), trust.ravel()
-    for at in range(len(source)):
-        difference = 0
-        for c in range(3):
-            difference += abs(i32(ours[3 * at + c]) - i32(theirs[u32(3 * source[at] + c)]))
-        trusts[at] = trust_at[u32(difference)]
+            left_over[2 * x], left_over[2 * x + 1] = dx - whole_x, dy - whole_y
+            u = min(max(f32(i32(x)) + whole_x, zero), right)
+            v = min(max(f32(y) + whole_y, zero), bottom)
+            source[x] = i32(v * f32(columns) + u)
+        for x in range(columns):
+            for c in range(3):
+                fetched[3 * x + c] = theirs[u64(3 * source[x] + c)]
+        line = ours[y]
+        for x in range(columns):
+            difference = i32(0)
+            for c in range(3):
+                difference += abs(i32(line[3 * x + c]) - i32(fetched[3 * x + c]))
+            differences[x] = difference
+        for x in range(columns):
+            trust[y, x] = trust_at[differences[x]]
     return origin, trust

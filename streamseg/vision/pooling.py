@@ -28,12 +28,11 @@ def pool_colour(labels: LabelMap, count: int, image: Image) -> tuple[Floats, Mat
 @kernel
 def pool_vectors(labels: LabelMap, count: int, field: Field) -> Matrix:
     """Each piece's sum of a two-channel field, (count, 2)."""
-    sums = np.zeros((count, 2), np.float32)
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            sums[labels[y, x], 0] += field[y, x, 0]
-            sums[labels[y, x], 1] += field[y, x, 1]
-    return sums
+    sums = np.zeros(count, np.complex64)  # both channels in one store
+    flat, vectors = labels.ravel(), field.ravel().view(np.complex64)
+    for at in range(len(flat)):
+        sums[flat[at]] += vectors[at]
+    return sums.view(np.float32).reshape(count, 2)
 
 
 @kernel

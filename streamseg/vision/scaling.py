@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import Image
-from streamseg.kernels import f32, kernel, u32
+from streamseg.kernels import f32, kernel, u64
 
 _STEEP = 5  # from this ratio on, boxes of whole pixels are exact enough
 
@@ -41,7 +41,7 @@ def _box_shrink(image: Image, rows: int, columns: int) -> Image:
     lines = image.reshape(height, 3 * width)
     small = np.empty((rows, columns, 3), np.uint8)
     edges = np.array([(2 * x * width + columns) // (2 * columns) for x in range(columns + 1)])
-    sums = np.empty(3 * width, np.uint32)
+    sums = np.empty(3 * width, np.uint16)  # boxes are at most 8192 / sqrt(1024) rows high
     for y in range(rows):
         top, bottom = (
             (2 * y * height + rows) // (2 * rows),
@@ -49,14 +49,16 @@ def _box_shrink(image: Image, rows: int, columns: int) -> Image:
         )
         sums[:] = 0
         for line in range(top, bottom):
-            for i in range(3 * width):
-                sums[i] += lines[line, i]
+            values = lines[line]
+            for i in range(len(values)):
+                sums[i] += values[i]
         for x in range(columns):
             blue = green = red = 0
-            for u in range(edges[x], edges[x + 1]):
-                blue += sums[u32(3 * u)]
-                green += sums[u32(3 * u + 1)]
-                red += sums[u32(3 * u + 2)]
+            for u in range(u64(edges[x]), u64(edges[x + 1])):
+                first = u64(3) * u
+                blue += sums[first]
+                green += sums[first + u64(1)]
+                red += sums[first + u64(2)]
             share = f32(1) / f32((bottom - top) * (edges[x + 1] - edges[x]))
             small[y, x, 0] = f32(blue) * share + f32(0.5)
             small[y, x, 1] = f32(green) * share + f32(0.5)

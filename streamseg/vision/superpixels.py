@@ -28,11 +28,12 @@ def _planes(lab: Image) -> Field:
     """Planar rows, padded on the right, so that the distance loop vectorises."""
     rows, columns = lab.shape[:2]
     planes = np.zeros((3, rows, columns + _LANES), np.float32)
+    lines = lab.reshape(rows, 3 * columns)  # a constant stride, which the compiler can vectorise
     for y in range(rows):
+        line, light, green, blue = lines[y], planes[0, y], planes[1, y], planes[2, y]
         for x in range(columns):
-            planes[0, y, x] = lab[y, x, 0] * f32(LIGHTNESS_WEIGHT)
-            planes[1, y, x] = lab[y, x, 1]
-            planes[2, y, x] = lab[y, x, 2]
+            light[x] = line[3 * x] * f32(LIGHTNESS_WEIGHT)
+            green[x], blue[x] = line[3 * x + 1], line[3 * x + 2]
     return planes
 
 
@@ -42,10 +43,11 @@ def _cluster(planes: Field, columns: int, down: int, across: int, compactness: f
     height, width = rows / down, columns / across
     spatial = f32(compactness**2 / (height * width))
     clusters = np.empty(planes.shape[1:], np.int32)
+    column_of = (np.arange(columns) / width).astype(np.int32)
     for y in range(rows):
         first = y * down // rows * across
         for x in range(columns):
-            clusters[y, x] = first + int(x / width)
+            clusters[y, x] = first + column_of[x]
     centres = np.zeros((down * across, 5), np.float32)
     nearest = np.empty(planes.shape[1:], np.float32)
     sampled = 2
@@ -151,9 +153,10 @@ def _connect(clusters: IntMatrix, planes: Field, columns: int, smallest: int) ->
             count += 1
     _adopt_scraps(touching[:contacts], parent, sums, number)
     labels = np.empty((rows, columns), np.uint16)
+    of_run = number[parent[:runs]].astype(np.uint16)
     for y in range(rows):
         for x in range(columns):
-            labels[y, x] = number[u32(parent[u32(run_at[y, x])])]
+            labels[y, x] = of_run[u32(run_at[y, x])]
     return labels
 
 

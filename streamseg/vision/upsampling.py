@@ -1,5 +1,6 @@
 """From labels at the reduced size to full-size runs whose borders follow the picture's edges."""
 
+import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Ids, Image, Ints, LabelMap
@@ -23,15 +24,24 @@ class Upsampler:
         self._previous: LabelMap | None = None
 
     def enlarge(self, labels: LabelMap, small: Image, picture: Image, active: ByteMap) -> Runs:
+        """`picture` is BGR like `small`, or has one channel of grey."""
+        vote_at = _VOTE_AT
+        if picture.shape[2] == 1:
+            small, vote_at = to_grey(small), _VOTE_AT[::3].copy()
         if self._previous is None:
             stale = np.ones_like(active)
         else:
             stale = active | (labels != self._previous)
         self._previous = labels
         ids, lengths = _enlarge(
-            labels, stale, small, picture, *self._rows, *self._columns, _VOTE_AT, self._voted
+            labels, stale, small, picture, *self._rows, *self._columns, vote_at, self._voted
         )
         return Runs((picture.shape[0], picture.shape[1]), ids, lengths)
+
+
+def to_grey(image: Image) -> Image:
+    """With one channel."""
+    return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).reshape(*image.shape[:2], 1)
 
 
 def _axis(reduced: int, full: int) -> tuple[Ints, Floats]:
@@ -58,6 +68,7 @@ def _enlarge(
     rows, columns = labels.shape
     ids, ends = np.empty(voted.size + 1, np.uint16), np.empty(voted.size + 1, np.uint16)
     mixed = np.empty(columns, np.uint32)
+    is_grey = picture.shape[2] == 1
     one, run = f32(1), u64(0)
     for v in range(rows):
         w = min(v + 1, rows - 1)
@@ -81,6 +92,8 @@ def _enlarge(
                         db += abs(value - i32(small[v, t, channel]))
                         dc += abs(value - i32(small[w, u, channel]))
                         dd += abs(value - i32(small[w, t, channel]))
+                        if is_grey:  # not in the range, which must be constant to unroll
+                            break
                     down, right = row_shares[y], column_shares[x]
                     va = vote_at[u32(da)] * (one - down) * (one - right)
                     vb = vote_at[u32(db)] * (one - down) * right
