@@ -238,3 +238,19 @@ def test_full_hd_outlines_are_sharp_and_the_same_in_any_placement():
     together, apart = (segment([image] * 3, processes=choice) for choice in (False, True))
     assert same_labels(together, apart)
     assert iou(apart[-1].labels == apart[-1].labels[500, 901], disc) > 0.99
+
+
+@pytest.mark.parametrize("blue", range(150, 200, 4))
+def test_a_codecs_faint_step_does_not_split_a_plain_surface(blue):
+    image = np.full((120, 200, 3), (blue, 160, 150), np.uint8)
+    image[44:60] += np.array([4, 0, 0], np.uint8)
+    image[60:] = backdrop()[0][60:]
+    labels = segment([image])[0].labels
+    assert labels[20, 100] == labels[50, 100] != labels[90, 100]
+
+
+def test_a_coarse_expanse_takes_in_no_far_thing_that_is_unlike_it():
+    image, truth = backdrop()
+    paste(image, truth, 80, 10, (36, 36), RED, 3)
+    labels = segment([image], granularity=0)[0].labels
+    assert labels[28, 98] != labels[100, 20]

@@ -67,7 +67,7 @@ def test_credit_holds_the_source_back_and_leaving_stops_every_process(frames):
 
     for result in streamseg.segment(endless()):
         time.sleep(0.02)
-        assert len(read) - result.index <= 20
+        assert len(read) - result.index <= 30
         if result.index == 40:
             children = descendants()
             break

@@ -23,6 +23,7 @@ def still(tmp_path_factory):
     image, truth = backdrop()
     paste(image, truth, 30, 40, (40, 40), RED, 3)
     paste(image, truth, 130, 50, (30, 40), YELLOW, 4)
+    paste(image, truth, 85, 80, (30, 30), (70, 140, 100), 5)  # faint: gone at a low granularity
     return write_video(tmp_path_factory.mktemp("video") / "still.mp4", [image] * 30)
 
 

@@ -15,6 +15,7 @@ COLOUR_WEIGHT = 0.37, 0.51
 TINT_WEIGHT = 0.45, 0.27
 TEXTURE_WEIGHT = 0.75, 0.2
 LEAST_UNLIKENESS = 0.15, 0.13
+FAINT_STEP = 8.0  # between mean colours, in 8-bit Lab; below it colours count for less
 GIST_FLOOR = 0.2  # a network scales the sum by this plus its own distance,
 GIST_SCALE = 0.6  # over this
 
@@ -32,7 +33,8 @@ SLIVER_WIDTH = 2.0  # pixels; anything thinner is likely a blend of its two side
 # A piece's row: three histograms, sums over its pixels, then any network's features.
 # Joining pieces adds their rows.
 TINT, TEXTURE, AREA = COLOURS, COLOURS + TINTS, COLOURS + TINTS + TEXTURES
-ACTIVE, RIM, X, Y, SHIFT_X, SHIFT_Y, ROW_SIZE = range(AREA + 1, AREA + 8)
+ACTIVE, RIM, X, Y, SHIFT_X, SHIFT_Y, LAB = range(AREA + 1, AREA + 8)
+ROW_SIZE = LAB + 3
 
 
 class Borders(NamedTuple):
@@ -141,12 +143,14 @@ def _distance(a: Floats, b: Floats, length: float, contrast: float, frame: float
 @kernel
 def _unlikeness(a: Floats, b: Floats) -> float:
     learned = int(len(a) > ROW_SIZE)
-    total = (
-        LEAST_UNLIKENESS[learned]
-        + COLOUR_WEIGHT[learned] * _hellinger(a, b, 0, TINT)
-        + TINT_WEIGHT[learned] * _hellinger(a, b, TINT, TEXTURE)
-        + TEXTURE_WEIGHT[learned] * _hellinger(a, b, TEXTURE, AREA)
-    )
+    colours = COLOUR_WEIGHT[learned] * _hellinger(a, b, 0, TINT)
+    colours += TINT_WEIGHT[learned] * _hellinger(a, b, TINT, TEXTURE)
+    # A codec's faint step can carry a plain surface over the edge of a histogram's bin.
+    step = 0.0
+    for channel in range(LAB, ROW_SIZE):
+        step += (_mean(a, channel) - _mean(b, channel)) ** 2
+    total = LEAST_UNLIKENESS[learned] + colours * min(1.0, np.sqrt(step) / FAINT_STEP)
+    total += TEXTURE_WEIGHT[learned] * _hellinger(a, b, TEXTURE, AREA)
     return total * (GIST_FLOOR + 1 - _gist_cosine(a, b)) / GIST_SCALE if learned else total
 
 

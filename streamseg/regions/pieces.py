@@ -99,7 +99,7 @@ def _piece_rows(
     rows[:, [AREA, ACTIVE, X, Y]] = _pixel_sums(pieces, count, cues.motion.active)
     rim = np.concatenate((pieces[0], pieces[-1], pieces[:, 0], pieces[:, -1]))
     rows[:, RIM] = np.bincount(rim, minlength=count) / len(rim)
-    pooled = np.hstack((graph.shift, graph.deep)) * graph.area[:, None]
+    pooled = np.hstack((graph.shift, graph.colour, graph.deep)) * graph.area[:, None]
     rows[:, SHIFT_X:] = pool_rows(piece_of, count, pooled)
     return rows
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamseg.arrays import Floats, Ints, Matrix
 from streamseg.regions.identity import IdPool
-from streamseg.regions.merging import AREA, RIM, ROW_SIZE, SHIFT_X, SHIFT_Y, X, Y, unlikeness
+from streamseg.regions.merging import AREA, RIM, SHIFT_X, SHIFT_Y, X, Y, unlikeness
 
 MODEL_SECONDS = 2.5  # how long a region's model takes to follow a change
 RECOGNITION = 0.6  # the unlikeness below which a piece may be part of a region that lacks area
@@ -98,7 +98,7 @@ class Roster:
                 track.model = track.model + share * (mean - track.model)
                 track.position, track.velocity = (
                     mean[X : Y + 1],
-                    mean[SHIFT_X:ROW_SIZE] * per_second,
+                    mean[SHIFT_X : SHIFT_Y + 1] * per_second,
                 )
                 track.unseen, track.drift = 0.0, _origin()
             else:

@@ -19,15 +19,15 @@ from streamseg.vision.motion import warp
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import pool_rows
 
-THRESHOLD = 0.625  # the merging distance at the middle granularity
+THRESHOLD = 0.61  # the merging distance at the middle granularity
 # Hysteresis: a region splits only above this multiple of it; without a network, and with one.
 SPLIT_MARGIN = 1.85, 2.1
 JOIN_SECONDS = 0.15  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
 FIT_MISMATCH = 19  # or sooner, once flow has left this much unexplained, of 255 a frame
 STRAY_LIKENESS = 0.38  # a detached piece keeps its id while its colours are this much the region's
-_SMALLEST_EXCLAVE = 0.005  # the share of the frame from which a region may join a far expanse
 STRAY_DISTANCE = 1.3  # and, unless of an expanse, while it is this near, in the two pieces' sides
+_SMALLEST_EXCLAVE = 0.005  # the share of the frame from which a region may join a far expanse
 _TOUCHED = 0.02  # the share of active pixels from which a region may join another
 _STIRRED = 0.3  # the share of active pixels from which a piece may change its id
 
@@ -108,9 +108,10 @@ class RegionTracker:
         else:
             groups = self._regroup(pieces, threshold)
         self._granularity = cut.granularity
+        alike = min(threshold, THRESHOLD)  # however coarse, an expanse takes in only its like
         free = np.flatnonzero(groups.owners == 0)
         for group in free[np.argsort(-groups.rows[free, AREA])]:  # expanses first
-            groups.owners[group] = roster.admit(groups.rows[group], labels.size, index, threshold)
+            groups.owners[group] = roster.admit(groups.rows[group], labels.size, index, alike)
 
         regions = merging.unite(groups)
         successor = self._join(regions, threshold, max(int(labels.max()), *roster.tracks) + 1)
@@ -159,11 +160,11 @@ class RegionTracker:
         return np.where(loses, 0, owners)
 
     def _join(self, regions: merging.Grouping, threshold: float, size: int) -> Ints:
-        """Each slot's successor: itself, or a larger neighbour that it has long resembled."""
+        """Each slot's successor: itself, or a larger region that it has long resembled."""
         anchored = self._roster.anchored
         area = np.bincount(regions.owners, regions.rows[:, AREA], size)
         stirred = np.bincount(regions.owners, regions.rows[:, ACTIVE], size) > _TOUCHED * area
-        now = _gaps_between(regions)
+        now = _gaps_between(regions, max(1.0, threshold / THRESHOLD))
         memory = float(np.exp(-self._elapsed / JOIN_SECONDS))
         self._gaps = {
             pair: gap + memory * (self._gaps.get(pair, max(gap, threshold)) - gap)
@@ -183,17 +184,18 @@ class RegionTracker:
         return successor
 
 
-def _gaps_between(regions: merging.Grouping) -> dict[tuple[int, int], float]:
+def _gaps_between(regions: merging.Grouping, caution: float) -> dict[tuple[int, int], float]:
     """The distance of each pair of slots that may be one region.
 
-    An expanse need not touch the other: sky lies on both sides of a tree.
+    An expanse need not touch the other: sky lies on both sides of a tree. Such distances
+    are multiplied by `caution`.
     """
     rows, slots = regions.rows, regions.owners
     frame_area = rows[:, AREA].sum()
     wide, others = expanses(rows, frame_area), rows[:, AREA] > _SMALLEST_EXCLAVE * frame_area
     apart = zip(
         itertools.product(slots[wide].tolist(), slots[others].tolist()),
-        merging.unlikeness(rows[wide], rows[others]).ravel().tolist(),
+        (caution * merging.unlikeness(rows[wide], rows[others])).ravel().tolist(),
         strict=True,
     )
     touching = zip(slots[regions.borders.pairs].tolist(), regions.distances.tolist(), strict=True)

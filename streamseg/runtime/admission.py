@@ -13,7 +13,8 @@ from streamseg.runtime.node import Capture, Gap
 # Credit beyond what the nodes hold back. Files get enough to keep every core busy; live
 # sources get little, since a frame that queues grows old.
 _LIVE_SLACK = 2
-_FILE_SLACK = 24
+_FILE_SLACK = 12
+_CLIPS_OF_SLACK = 2  # more for each frame held back, since clips move through in bursts
 _FILE_SLACK_BYTES = 48 << 20
 
 _NEXT_EPOCH, _DECODED, _ADMITTED, _DONE = range(4)  # then one _DONE per further sink
@@ -117,7 +118,7 @@ class Admission:
         if self._source.live:
             return self._held + _LIVE_SLACK
         affordable = _FILE_SLACK_BYTES // max(1, self._source.frame_bytes)
-        return self._held + max(2, min(_FILE_SLACK, affordable))
+        return self._held + max(2, min(_FILE_SLACK + _CLIPS_OF_SLACK * self._held, affordable))
 
     def _end_epoch(self, epoch: int) -> None:
         self._ending = set(self._sinks) if self._sequence else set()
