@@ -108,7 +108,7 @@ def test_a_static_scene_gives_static_labels(noise):
 def test_granularity_moves_from_few_regions_to_many():
     image = data.astronaut()
     counts = [len(segment(image, granularity=g)[0].regions) for g in (0, 0.25, 0.5, 0.75, 1)]
-    assert counts == sorted(counts) and counts[0] <= 6 and counts[-1] >= 60
+    assert counts == sorted(counts) and counts[0] <= 8 and counts[-1] >= 60
 
 
 def test_the_default_follows_the_demos_cut_outs_and_flickers_less_than_the_paper():

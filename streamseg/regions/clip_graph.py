@@ -10,10 +10,10 @@ from streamseg.vision.description import SuperpixelGraph
 from streamseg.vision.pooling import pair_gaps, pool_rows
 
 # What each cue adds to the contrast across a border. Each cue runs from 0 to 1.
-EDGE_WEIGHT = 0.82
+EDGE_WEIGHT = 0.8
 AFFINITY_WEIGHT = 0.31
 COLOUR_WEIGHT = 0.2
-MOTION_WEIGHT = 0.1
+MOTION_WEIGHT = 0.2
 DEEP_WEIGHT = 0.4
 PLAIN_SHARE = 0.8  # what is left of the contrast where a network sees no difference
 COLOUR_SCALE = 94.0

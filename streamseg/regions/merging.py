@@ -15,7 +15,7 @@ COLOUR_WEIGHT = 0.37, 0.51
 TINT_WEIGHT = 0.45, 0.27
 TEXTURE_WEIGHT = 0.75, 0.2
 LEAST_UNLIKENESS = 0.15, 0.13
-FAINT_STEP = 8.0  # between mean colours, in 8-bit Lab; below it colours count for less
+FAINT_STEP = 6.0  # between mean colours, in 8-bit Lab; below it colours count for less
 GIST_FLOOR = 0.2  # a network scales the sum by this plus its own distance,
 GIST_SCALE = 0.6  # over this
 
@@ -28,6 +28,7 @@ SLOW = 0.16  # pixels a frame, within which flow is noise
 USUAL_SIZES = 0.002  # the product of two shares of the frame
 SIZE_POWER = 0.042, 0.0  # small pieces need more contrast to stand alone,
 CONTACT_POWER = 0.15, 0.2  # and pieces that barely touch need less
+LARGE_AREA = 0.05  # of the frame
 SLIVER_WIDTH = 2.0  # pixels; anything thinner is likely a blend of its two sides
 
 # A piece's row: three histograms, sums over its pixels, then any network's features.
@@ -53,14 +54,17 @@ class Grouping(NamedTuple):
     distances: Floats  # per border
 
 
-def merge(rows: Matrix, owners: Ints, borders: Borders, threshold: float) -> Grouping:
+def merge(
+    rows: Matrix, owners: Ints, borders: Borders, threshold: float, bias: float = 0.0
+) -> Grouping:
     """Join pieces that are nearer than `threshold`, unless they have different owners.
 
-    Owner 0 is nobody: such a piece may join any other, and takes its owner.
+    Owner 0 is nobody: such a piece may join any other, and takes its owner. The distance
+    of two large pieces grows with the power `bias` of the smaller one's size.
     """
     rows, owners = rows.copy(), owners.copy()
     pairs, lengths, sums = _combine(len(rows), borders)
-    root, distances = _merge(rows, owners, pairs, lengths, sums, threshold)
+    root, distances = _merge(rows, owners, pairs, lengths, sums, threshold, bias)
     is_root = root == np.arange(len(root))
     group_of = (is_root.cumsum(dtype=np.int32) - 1)[root]
     left = lengths > 0
@@ -186,6 +190,7 @@ def _merge(
     lengths: Floats,
     sums: Floats,
     threshold: float,
+    bias: float,
 ) -> tuple[Ints, Floats]:
     """Works in place; a border that is gone has length 0. Returns roots and border distances."""
     root = np.arange(len(rows)).astype(np.int32)
@@ -201,9 +206,9 @@ def _merge(
             if lengths[border] > 0 and (allowed or finished):
                 if distances[border] < 0:
                     contrast = sums[border] / lengths[border]
-                    distances[border] = _distance(
-                        rows[a], rows[b], lengths[border], contrast, frame
-                    )
+                    distance = _distance(rows[a], rows[b], lengths[border], contrast, frame)
+                    size = min(rows[a, AREA], rows[b, AREA]) / (LARGE_AREA * frame)
+                    distances[border] = distance * max(1.0, size) ** bias
                 if distances[border] < nearest:
                     best, nearest = border, distances[border]
         if finished:

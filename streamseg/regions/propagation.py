@@ -27,7 +27,7 @@ PIXEL_SCALE = 30.0
 SLIP_SCALE = 2.0  # pixels a frame
 EDGE_GAIN = 0.84  # how much a strong edge loosens a bond
 LIGHT_WEIGHT = 0.2  # of L against a and b: shading is no border
-DEEP_GAIN = 3.0  # per pixel, for a network's cosine of 1
+DEEP_GAIN = 1.8  # per pixel, for a network's cosine of 1
 _SWEEPS = 3
 _LIKENESS_AT = 0.3 + np.exp(-np.arange(766, dtype=np.float32) / PIXEL_SCALE)  # by Lab difference
 

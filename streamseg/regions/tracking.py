@@ -19,10 +19,11 @@ from streamseg.vision.motion import warp
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import pool_rows
 
-THRESHOLD = 0.61  # the merging distance at the middle granularity
+THRESHOLD = 0.62  # the merging distance at the middle granularity
 # Hysteresis: a region splits only above this multiple of it; without a network, and with one.
-SPLIT_MARGIN = 1.85, 2.1
-JOIN_SECONDS = 0.15  # over which the distance between two regions is averaged
+SPLIT_MARGIN = 1.95, 2.2
+SPLIT_BIAS = 0.15  # large parts split sooner, or one wrong join could spoil a scene for good
+JOIN_SECONDS = 0.1  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
 FIT_MISMATCH = 19  # or sooner, once flow has left this much unexplained, of 255 a frame
 STRAY_LIKENESS = 0.38  # a detached piece keeps its id while its colours are this much the region's
@@ -97,7 +98,7 @@ class RegionTracker:
         index: int,
     ) -> LabelMap:
         """Split off what no longer fits its region, name it, and join regions that became one."""
-        threshold, roster = THRESHOLD * 5 ** (0.5 - cut.granularity), self._roster
+        threshold, roster = THRESHOLD * 6.5 ** (0.5 - cut.granularity), self._roster
         holdings = Holdings(cues.superpixels, len(graph.area), labels)
         self._backdrop.release_movers(labels, holdings.holder, graph)
         roster.anchored = self._backdrop.slots
@@ -134,8 +135,8 @@ class RegionTracker:
 
     def _regroup(self, pieces: Pieces, threshold: float) -> merging.Grouping:
         """First within each region; what falls out may then join any neighbour."""
-        margin = SPLIT_MARGIN[pieces.rows.shape[1] > merging.ROW_SIZE]
-        within = merging.merge(pieces.rows, pieces.owners, pieces.borders, threshold * margin)
+        limit = threshold * SPLIT_MARGIN[pieces.rows.shape[1] > merging.ROW_SIZE]
+        within = merging.merge(pieces.rows, pieces.owners, pieces.borders, limit, SPLIT_BIAS)
         groups = merging.merge(within.rows, self._disown(within), within.borders, threshold)
         return groups._replace(group_of=groups.group_of[within.group_of])
 
