@@ -14,8 +14,8 @@ from streamseg.runtime.node import Capture, Gap
 # sources get little, since a frame that queues grows old.
 _LIVE_SLACK = 2
 _FILE_SLACK = 12
-_CLIPS_OF_SLACK = 2  # more for each frame held back, since clips move through in bursts
-_FILE_SLACK_BYTES = 48 << 20
+_FILE_SLACK_BYTES = 80 << 20
+_CLIP_SLACK_BYTES = 8 << 20  # for two clips more: small frames move through in bursts
 
 _NEXT_EPOCH, _DECODED, _ADMITTED, _DONE = range(4)  # then one _DONE per further sink
 
@@ -117,8 +117,9 @@ class Admission:
     def _credit(self) -> int:
         if self._source.live:
             return self._held + _LIVE_SLACK
-        affordable = _FILE_SLACK_BYTES // max(1, self._source.frame_bytes)
-        return self._held + max(2, min(_FILE_SLACK + _CLIPS_OF_SLACK * self._held, affordable))
+        size = max(1, self._source.frame_bytes)
+        slack = max(2, min(_FILE_SLACK, _FILE_SLACK_BYTES // size))
+        return self._held + slack + min(2 * self._held, _CLIP_SLACK_BYTES // size)
 
     def _end_epoch(self, epoch: int) -> None:
         self._ending = set(self._sinks) if self._sequence else set()
