@@ -65,6 +65,12 @@ class Health:
             if work.newest:
                 self._newest[self.graph.vertices[name].source] = work.newest
 
+    def close_accounts(self) -> None:
+        """At the run's end. After a failure the sinks' last credit never reaches the source."""
+        for source, account in self.accounts.items():
+            written = min(self.nodes[sink.name].frames for sink in self.graph.sinks(source))
+            account.state, account.done, account.under_way = "ended", max(account.done, written), 0
+
     def output(self, source: str) -> NodeHealth:
         """The figures of the sink that delivers the source's results; the first of several."""
         return self.nodes[min(self.graph.sinks(source), key=lambda v: len(v.node.outputs)).name]

@@ -265,8 +265,7 @@ class Supervisor:
             if self._directory:
                 self._directory.remove()
         self._hear_local()
-        for account in self.health.accounts.values():
-            account.state, account.under_way = "ended", 0
+        self.health.close_accounts()
 
     def _hosts_of(self, source: str) -> list[str]:
         return [n for n in self.graph.hosts if n != CALLER and self._source_of(n) == source]
