@@ -89,9 +89,9 @@ class Graph:
     def __iter__(self) -> Iterator[Vertex]:
         return iter(self.vertices.values())
 
-    def source_of(self, host: str) -> Source:
+    def source_of(self, host: str) -> str:
         """The one source that a process other than the caller's works for."""
-        return self.sources[self.hosts[host][0].source]
+        return self.hosts[host][0].source
 
     def sinks(self, source: str) -> list[Vertex]:
         return [vertex for vertex in self if vertex.source == source and vertex.is_sink]

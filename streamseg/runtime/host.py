@@ -52,7 +52,8 @@ class Host:
         self._alarm, self._bell = socket.socketpair()
         self._bell.setblocking(False)
         self._next_beat, self._busy = 0.0, False
-        self._burst = 0.0 if name == CALLER or graph.source_of(name).live else _BURST_SECONDS
+        prompt = name == CALLER or graph.sources[graph.source_of(name)].live
+        self._burst = 0.0 if prompt else _BURST_SECONDS
         self._send_by = math.inf
 
     def open(self, restarted: bool) -> None:

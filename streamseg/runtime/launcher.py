@@ -135,7 +135,7 @@ class Launcher:
 
 def _serve(graph: Graph, name: str, restarted: bool, directory: Path, line: Connection) -> None:
     setproctitle(f"streamseg: {name}")
-    source = graph.source_of(name)
+    source = graph.sources[graph.source_of(name)]
     if not source.live and all(vertex.node is not source for vertex in graph.hosts[name]):
         os.nice(_FILE_NICENESS)  # decoding is serial: when it waits for a turn, a core idles later
     forwarder = _Forwarder(line)

@@ -155,7 +155,7 @@ class Supervisor:
         else:
             cause = event.cause if isinstance(event, control.Failed) else "the launcher died"
             self._drop_launcher()
-            for source in {self._source_of(name) for name in self._due}:
+            for source in {self.graph.source_of(name) for name in self._due}:
                 self._end(source, f"cannot start the nodes: {cause}")
 
     def _drop_launcher(self) -> None:
@@ -173,7 +173,10 @@ class Supervisor:
         elif isinstance(event, control.Ready):
             process.ready = True
         elif isinstance(event, control.Failed):
-            source, cause = self._source_of(process.name), f"{event.node} failed: {event.cause}"
+            source, cause = (
+                self.graph.source_of(process.name),
+                f"{event.node} failed: {event.cause}",
+            )
             if event.lasting or source not in self._running:
                 self._end(source, cause)
             process.cause = process.cause or cause
@@ -194,7 +197,7 @@ class Supervisor:
 
     def _bury(self, process: Process, ending: str | None) -> None:
         """A process is gone. A file cannot go on without its frames; a live source can."""
-        name, source = process.name, self._source_of(process.name)
+        name, source = process.name, self.graph.source_of(process.name)
         del self._processes[name]
         process.line.close()
         cause = process.cause or f"{name} {ending or 'exited'}"
@@ -268,10 +271,7 @@ class Supervisor:
         self.health.close_accounts()
 
     def _hosts_of(self, source: str) -> list[str]:
-        return [n for n in self.graph.hosts if n != CALLER and self._source_of(n) == source]
-
-    def _source_of(self, host: str) -> str:
-        return self.graph.hosts[host][0].source
+        return [n for n in self.graph.hosts if n != CALLER and self.graph.source_of(n) == source]
 
 
 def _ending(event: control.Exited | None) -> str | None:
