@@ -80,28 +80,6 @@ def unite(groups: Grouping) -> Grouping:
     return merge(pool_rows(member_of, len(owners), groups.rows), owners, borders, 0.0)
 
 
-@kernel
-def connected_pieces(pairs: IntMatrix, keys: Ints) -> Ints:
-    """Number the sets of nodes that are joined through pairs with equal keys."""
-    root = np.arange(len(keys)).astype(np.int32)
-    for pair in range(len(pairs)):
-        a, b = pairs[pair, 0], pairs[pair, 1]
-        if keys[a] == keys[b]:
-            while root[a] != a:
-                a = root[a]
-            while root[b] != b:
-                b = root[b]
-            root[max(a, b)] = min(a, b)
-    count = 0
-    for node in range(len(keys)):  # a node's parent comes before it, so is already numbered
-        if root[node] == node:
-            root[node] = count
-            count += 1
-        else:
-            root[node] = root[root[node]]
-    return root
-
-
 def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
     """List each pair once, with its total length and its total of length x contrast."""
     first, second = borders.pairs.T

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from streamseg.arrays import ByteMap, Floats, Ints, LabelMap, Matrix
+from streamseg.arrays import ByteMap, Floats, IntMatrix, Ints, LabelMap, Matrix
 from streamseg.kernels import kernel
 from streamseg.regions.merging import (
     ACTIVE,
@@ -18,7 +18,6 @@ from streamseg.regions.merging import (
     Borders,
     X,
     Y,
-    connected_pieces,
 )
 from streamseg.vision import palette
 from streamseg.vision.description import PixelCues, SuperpixelGraph
@@ -75,7 +74,7 @@ def cut_pieces(
     graph: SuperpixelGraph,
 ) -> Pieces:
     """`hides` marks the superpixels that stand in front of a fixed camera's backdrop."""
-    piece_of = connected_pieces(
+    piece_of = _connected_pieces(
         graph.pairs, 2 * (holder * (cut.parts.max() + 1) + cut.parts) + hides
     )
     rows = _piece_rows(piece_of, cues, colours, graph)
@@ -102,6 +101,28 @@ def _piece_rows(
     pooled = np.hstack((graph.shift, graph.colour, graph.deep)) * graph.area[:, None]
     rows[:, SHIFT_X:] = pool_rows(piece_of, count, pooled)
     return rows
+
+
+@kernel
+def _connected_pieces(pairs: IntMatrix, keys: Ints) -> Ints:
+    """Number the sets of nodes that are joined through pairs with equal keys."""
+    root = np.arange(len(keys)).astype(np.int32)
+    for pair in range(len(pairs)):
+        a, b = pairs[pair, 0], pairs[pair, 1]
+        if keys[a] == keys[b]:
+            while root[a] != a:
+                a = root[a]
+            while root[b] != b:
+                b = root[b]
+            root[max(a, b)] = min(a, b)
+    count = 0
+    for node in range(len(keys)):  # a node's parent comes before it, so is already numbered
+        if root[node] == node:
+            root[node] = count
+            count += 1
+        else:
+            root[node] = root[root[node]]
+    return root
 
 
 @kernel

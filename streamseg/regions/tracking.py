@@ -32,6 +32,8 @@ _SMALLEST_EXCLAVE = 0.005  # the share of the frame from which a region may join
 _TOUCHED = 0.02  # the share of active pixels from which a region may join another
 _STIRRED = 0.3  # the share of active pixels from which a piece may change its id
 
+Gaps = dict[tuple[int, int], float]  # by pair of slots, the lower first
+
 
 class RegionTracker:
     """Labels a stream of frames with the slots of a roster."""
@@ -85,7 +87,7 @@ class RegionTracker:
     def _start_scene(self, shape: tuple[int, int]) -> None:
         self._roster.keep_only(())
         self._backdrop = Backdrop(shape)
-        self._gaps: dict[tuple[int, int], float] = {}
+        self._gaps: Gaps = {}
         self._elapsed = self._unfitted = 0.0
 
     def _revise(
@@ -115,7 +117,9 @@ class RegionTracker:
             groups.owners[group] = roster.admit(groups.rows[group], labels.size, index, alike)
 
         regions = merging.unite(groups)
-        successor = self._join(regions, threshold, max(int(labels.max()), *roster.tracks) + 1)
+        gaps = _gaps_between(regions, threshold / alike)
+        size = max(int(labels.max()), *roster.tracks) + 1
+        successor = self._join(regions, gaps, threshold, size)
         slots, member_of = np.unique(successor[regions.owners], return_inverse=True)
         totals = pool_rows(member_of.astype(np.int32), len(slots), regions.rows)
         roster.observe(slots, totals, self._elapsed, cues.motion.seconds)
@@ -160,32 +164,34 @@ class RegionTracker:
         loses &= (claim < claim[keeper]) & (rows[:, ACTIVE] > _STIRRED * rows[:, AREA])
         return np.where(loses, 0, owners)
 
-    def _join(self, regions: merging.Grouping, threshold: float, size: int) -> Ints:
+    def _join(self, regions: merging.Grouping, now: Gaps, threshold: float, size: int) -> Ints:
         """Each slot's successor: itself, or a larger region that it has long resembled."""
         anchored = self._roster.anchored
         area = np.bincount(regions.owners, regions.rows[:, AREA], size)
         stirred = np.bincount(regions.owners, regions.rows[:, ACTIVE], size) > _TOUCHED * area
-        now = _gaps_between(regions, max(1.0, threshold / THRESHOLD))
         memory = float(np.exp(-self._elapsed / JOIN_SECONDS))
         self._gaps = {
             pair: gap + memory * (self._gaps.get(pair, max(gap, threshold)) - gap)
             for pair, gap in now.items()
         }
         successor = np.arange(size, dtype=np.int32)
-        changed: set[int] = set()
+        gone: set[int] = set()
+        grown: set[int] = set()  # these may take in more, but are no longer what was compared
         for _, pair in sorted((gap, pair) for pair, gap in self._gaps.items() if gap < threshold):
             small, large = sorted(pair, key=lambda slot: (slot in anchored, area[slot]))
             if (
-                changed.isdisjoint(pair)
+                gone.isdisjoint(pair)
                 and small not in anchored
+                and small not in grown
                 and (stirred[small] or stirred[large])
             ):
                 successor[small] = large
-                changed.update(pair)
+                gone.add(small)
+                grown.add(large)
         return successor
 
 
-def _gaps_between(regions: merging.Grouping, caution: float) -> dict[tuple[int, int], float]:
+def _gaps_between(regions: merging.Grouping, caution: float) -> Gaps:
     """The distance of each pair of slots that may be one region.
 
     An expanse need not touch the other: sky lies on both sides of a tree. Such distances
