@@ -11,23 +11,27 @@ from streamseg.vision.pooling import number_pairs, pool_rows
 from streamseg.vision.texture import TEXTURES
 
 # How unlike two pieces look. A pair of values is for without a network, and with one.
-COLOUR_WEIGHT = 0.37, 0.51
-TINT_WEIGHT = 0.45, 0.27
-TEXTURE_WEIGHT = 0.75, 0.2
-LEAST_UNLIKENESS = 0.15, 0.13
+COLOUR_WEIGHT = 0.37, 0.55
+TINT_WEIGHT = 0.45, 0.38
+TEXTURE_WEIGHT = 0.75, 0.08
+LEAST_UNLIKENESS = 0.15, 0.12
 FAINT_STEP = 6.0  # between mean colours, in 8-bit Lab; below it colours count for less
-GIST_FLOOR = 0.2  # a network scales the sum by this plus its own distance,
-GIST_SCALE = 0.6  # over this
+GIST_FLOOR = 0.02  # a network scales the sum by this plus its own distance,
+GIST_SCALE = 0.415  # over this,
+GIST_POWER = 1.72  # to this power,
+GIST_AREA = 0.02  # where the smaller piece has this share of the frame.
+GIST_GROWTH = 0.4  # The power rises by this for each factor of e in area.
 
 # How distinct two neighbours are.
-USUAL_CONTRAST = 0.5  # at which a border neither raises nor lowers their unlikeness
-CONTRAST_POWER = 1.2, 1.05
-HEIGHT_WEIGHT = 0.07, 0.1
-OPPOSITION_WEIGHT = 0.9, 1.1
+USUAL_CONTRAST = 0.5, 0.81  # at which a border neither raises nor lowers their unlikeness
+CONTRAST_POWER = 1.2
+HEIGHT_WEIGHT = 0.07, 0.0
+OPPOSITION_WEIGHT = 0.9
 SLOW = 0.16  # pixels a frame, within which flow is noise
+SLIP_POWER = 0.0, 0.2  # of the difference in motion, relative to the speed
 USUAL_SIZES = 0.002  # the product of two shares of the frame
-SIZE_POWER = 0.042, 0.0  # small pieces need more contrast to stand alone,
-CONTACT_POWER = 0.15, 0.2  # and pieces that barely touch need less
+SIZE_POWER = 0.042, -0.075  # how much small pieces are drawn to their neighbours
+CONTACT_POWER = 0.15, 0.08  # pieces that barely touch need less contrast to stand alone
 LARGE_AREA = 0.05  # of the frame
 SLIVER_WIDTH = 2.0  # pixels; anything thinner is likely a blend of its two sides
 
@@ -97,7 +101,7 @@ def unlikeness(first: Matrix, second: Matrix) -> Matrix:
     table = np.empty((len(first), len(second)), np.float32)
     for i in range(len(first)):
         for j in range(len(second)):
-            table[i, j] = _unlikeness(first[i], second[j])
+            table[i, j] = _unlikeness(first[i], second[j], GIST_POWER)
     return table
 
 
@@ -111,19 +115,25 @@ def _distance(a: Floats, b: Floats, length: float, contrast: float, frame: float
     # Parallax changes a motion's speed. Only a thing of its own goes the other way.
     first = complex(_mean(a, SHIFT_X), _mean(a, SHIFT_Y))
     second = complex(_mean(b, SHIFT_X), _mean(b, SHIFT_Y))
-    opposition = (abs(first - second) / (abs(first) + abs(second) + SLOW)) ** 3
+    slip, speed = abs(first - second), abs(first) + abs(second)
+    opposition = (slip / (speed + SLOW)) ** 3
+    # A network sees a small piece blurred with its surroundings, so there colour decides.
+    smaller = min(a[AREA], b[AREA])
+    power = GIST_POWER + GIST_GROWTH * max(-3.0, np.log(smaller / (GIST_AREA * frame)))
 
     # A product: a sky's two ends have no edge between them, and a crack has one stone each side.
-    total = (contrast / USUAL_CONTRAST) ** CONTRAST_POWER[learned] * (_unlikeness(a, b) + stacked)
-    total += OPPOSITION_WEIGHT[learned] * opposition
+    border = (contrast / USUAL_CONTRAST[learned]) ** CONTRAST_POWER
+    total = border * (_unlikeness(a, b, power) + stacked) + OPPOSITION_WEIGHT * opposition
+    total *= (0.5 + slip / (0.5 + 0.3 * speed)) ** SLIP_POWER[learned]
     size = (a[AREA] / frame * b[AREA] / frame / USUAL_SIZES) ** SIZE_POWER[learned]
     contact = length / np.sqrt(a[AREA] * b[AREA] / (a[AREA] + b[AREA]))
-    width = min(a[AREA], b[AREA]) / length
-    return total * size * min(1.0, width / SLIVER_WIDTH) / contact ** CONTACT_POWER[learned]
+    return (
+        total * size * min(1.0, smaller / length / SLIVER_WIDTH) / contact ** CONTACT_POWER[learned]
+    )
 
 
 @kernel
-def _unlikeness(a: Floats, b: Floats) -> float:
+def _unlikeness(a: Floats, b: Floats, gist_power: float) -> float:
     learned = int(len(a) > ROW_SIZE)
     colours = COLOUR_WEIGHT[learned] * _hellinger(a, b, 0, TINT)
     colours += TINT_WEIGHT[learned] * _hellinger(a, b, TINT, TEXTURE)
@@ -133,7 +143,9 @@ def _unlikeness(a: Floats, b: Floats) -> float:
         step += (_mean(a, channel) - _mean(b, channel)) ** 2
     total = LEAST_UNLIKENESS[learned] + colours * min(1.0, np.sqrt(step) / FAINT_STEP)
     total += TEXTURE_WEIGHT[learned] * _hellinger(a, b, TEXTURE, AREA)
-    return total * (GIST_FLOOR + 1 - _gist_cosine(a, b)) / GIST_SCALE if learned else total
+    if learned:
+        total *= ((GIST_FLOOR + 1 - _gist_cosine(a, b)) / GIST_SCALE) ** gist_power
+    return total
 
 
 @inline

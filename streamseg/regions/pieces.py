@@ -63,6 +63,11 @@ class Pieces(NamedTuple):
     owners: Ints
     borders: Borders
 
+    @property
+    def learned(self) -> bool:
+        """Whether the rows hold a network's features."""
+        return self.rows.shape[1] > ROW_SIZE
+
 
 def cut_pieces(
     holder: Ints,

@@ -21,7 +21,8 @@ from streamseg.vision.pooling import pool_rows
 
 THRESHOLD = 0.62  # the merging distance at the middle granularity
 # Hysteresis: a region splits only above this multiple of it; without a network, and with one.
-SPLIT_MARGIN = 1.95, 2.2
+SPLIT_MARGIN = 1.95, 2.45
+FIRST_SHARE = 1.0, 0.7  # of it, for a first grouping: a later join is easier than a split
 SPLIT_BIAS = 0.15  # large parts split sooner, or one wrong join could spoil a scene for good
 JOIN_SECONDS = 0.1  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
@@ -129,7 +130,8 @@ class RegionTracker:
 
     def _group_afresh(self, pieces: Pieces, threshold: float) -> merging.Grouping:
         """Without regard to the old regions, whose ids go to the groups that hold most of them."""
-        groups = merging.merge(pieces.rows, np.zeros_like(pieces.owners), pieces.borders, threshold)
+        limit = threshold * FIRST_SHARE[pieces.learned]
+        groups = merging.merge(pieces.rows, np.zeros_like(pieces.owners), pieces.borders, limit)
         shared = np.zeros((len(groups.owners), pieces.owners.max() + 1))
         np.add.at(shared, (groups.group_of, pieces.owners), pieces.rows[:, AREA])
         for group, slot in match_greedily(shared).items():
@@ -139,7 +141,7 @@ class RegionTracker:
 
     def _regroup(self, pieces: Pieces, threshold: float) -> merging.Grouping:
         """First within each region; what falls out may then join any neighbour."""
-        limit = threshold * SPLIT_MARGIN[pieces.rows.shape[1] > merging.ROW_SIZE]
+        limit = threshold * SPLIT_MARGIN[pieces.learned]
         within = merging.merge(pieces.rows, pieces.owners, pieces.borders, limit, SPLIT_BIAS)
         groups = merging.merge(within.rows, self._disown(within), within.borders, threshold)
         return groups._replace(group_of=groups.group_of[within.group_of])
