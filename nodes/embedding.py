@@ -49,5 +49,6 @@ class Embedder(Node):
         self._network = self.settings.backbone()
 
     def process(self, picture: Picture, superpixels: Superpixels) -> Iterator[Embedding]:
-        rows = embed_superpixels(self._network, picture.image, superpixels.labels)
+        built_in = not self.settings.model
+        rows = embed_superpixels(self._network, picture.image, superpixels.labels, built_in)
         yield Embedding(picture.stamp, rows)

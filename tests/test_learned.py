@@ -12,6 +12,7 @@ from camera import free_port
 from helpers import RED, backdrop, cli, iou, main_id, moving_scene, same_labels, segment, track
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
+from skimage import data
 
 from streamseg import StreamsegError
 from streamseg.learned import weights
@@ -114,18 +115,26 @@ def test_a_failed_download_is_one_line_and_the_default_needs_none(tmp_path, vide
     assert cli("track", video, "--auto", env=environment).returncode == 0
 
 
-def save_model(path, last):
+def save_model(path, last, bias=0.0):
     kernel = np.random.default_rng(0).normal(size=(12, 3, 8, 8)).astype(np.float32)
     nodes = [
-        helper.make_node("Conv", ["x", "k"], ["c"], strides=[8, 8], pads=[4, 4, 3, 3]),
+        helper.make_node("Conv", ["x", "k", "b"], ["c"], strides=[8, 8], pads=[4, 4, 3, 3]),
         helper.make_node(last, ["c"], ["y"]),
     ]
     ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)] for name in "xy"]
-    graph = helper.make_graph(nodes, "own", *ends, [numpy_helper.from_array(kernel, "k")])
+    constants = {"k": kernel, "b": np.full(12, bias, np.float32)}
+    arrays = [numpy_helper.from_array(values, name) for name, values in constants.items()]
+    graph = helper.make_graph(nodes, "own", *ends, arrays)
     onnx.save(
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
     )
     return path
+
+
+def test_a_backbone_whose_features_all_point_one_way_still_splits_a_photograph(tmp_path):
+    settings = {"embedding.model": save_model(tmp_path / "own.onnx", "Relu", bias=1000)}
+    (result,) = segment(data.astronaut(), preset="learned", settings=settings)
+    assert max(region.area for region in result.regions.values()) < result.labels.size / 2
 
 
 def test_a_backbone_of_ones_own_and_wrong_ones(tmp_path, frames):

@@ -13,19 +13,27 @@ from streamseg.vision.scaling import shrink
 
 _ZOOM = 1.75  # the network sees this multiple of the reduced frame, or a cell would span too much
 _SIDES = 32, 2048
+_COMMON_PART = 0.25  # without it, any two halves of a frame would point in opposite directions
 
 
 def embed_superpixels(
-    network: Callable[[Image], list[Field]], picture: Image, superpixels: LabelMap
+    network: Callable[[Image], list[Field]], picture: Image, superpixels: LabelMap, built_in: bool
 ) -> DeepRows:
+    """Merging is tuned to the built-in network's cosines, so another's are brought to that scale.
+
+    Raw, a ResNet's features all point nearly one way, and every scene would be one region.
+    """
     rows, columns = np.clip(np.multiply(superpixels.shape, _ZOOM), *_SIDES).astype(int).tolist()
     enlarges = rows > picture.shape[0]
     image = cv2.resize(picture, (columns, rows)) if enlarges else shrink(picture, (rows, columns))
     levels = [_pool(level, superpixels, image.shape) for level in network(image)]
-    standard = [
-        unit_rows((level - level.mean(axis=0)) / (level.std(axis=0) + 0.01)) for level in levels
-    ]
-    return DeepRows(unit_rows(np.concatenate(standard, axis=1)), unit_rows(levels[-1]))
+    standard = [(level - level.mean(axis=0)) / (level.std(axis=0) + 0.01) for level in levels]
+    detail = np.concatenate([unit_rows(level) for level in standard], axis=1)
+    gist = levels[-1]
+    if not built_in:
+        common = _COMMON_PART * gist.shape[1] ** 0.5
+        gist = np.pad(standard[-1], ((0, 0), (0, 1)), constant_values=common)
+    return DeepRows(unit_rows(detail), unit_rows(gist))
 
 
 def _pool(level: Field, superpixels: LabelMap, seen: tuple[int, ...]) -> Matrix:
