@@ -1,4 +1,4 @@
-"""What the default pipeline makes of constructed scenes."""
+"""What the region pipelines make of constructed scenes."""
 
 import cv2
 import numpy as np
@@ -22,6 +22,13 @@ from streamseg.demo import scene
 from streamseg.evaluation.scores import RegionScores
 
 
+@pytest.fixture(params=["default", "learned"])
+def preset(request):
+    if request.param == "learned":
+        request.getfixturevalue("network")
+    return request.param
+
+
 def run(pairs, **options):
     images, truths = zip(*pairs, strict=True)
     return segment(images, **options), truths
@@ -32,8 +39,8 @@ def ids_of(label, results, truths, least=200):
     return [main_id(r.labels, t == label) for r, t in pairs if (t == label).sum() >= least]
 
 
-def test_a_moving_box_and_its_background_keep_their_ids():
-    results, truths = run(moving_scene(40))
+def test_a_moving_box_and_its_background_keep_their_ids(preset):
+    results, truths = run(moving_scene(40), preset=preset)
     for label in (1, 2, 3):
         (region_id,) = set(ids_of(label, results, truths))
         for result, truth in zip(results, truths, strict=True):
@@ -54,34 +61,36 @@ def test_the_region_table_describes_the_labels():
     assert box.born == 0 and box.velocity == pytest.approx((12 * 30, 0), abs=70)
 
 
-def test_ids_survive_a_pan():
+def test_ids_survive_a_pan(preset):
     world, truth = backdrop(120, 400)
     paste(world, truth, 150, 30, (40, 50), RED, 3)
-    results, truths = run((world[:, x : x + 200], truth[:, x : x + 200]) for x in range(0, 140, 5))
+    results, truths = run(
+        ((world[:, x : x + 200], truth[:, x : x + 200]) for x in range(0, 140, 5)), preset=preset
+    )
     assert [len(set(ids_of(label, results, truths))) for label in (1, 2, 3)] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("wall", [12, 64])
-def test_an_id_survives_passing_behind_a_wall(wall):
+def test_an_id_survives_passing_behind_a_wall(wall, preset):
     def frames():
         for image, truth in moving_scene(48):
             paste(image, truth, 70, 10, (wall, 100), (90, 90, 90), 4)
             yield image, truth
 
-    results, truths = run(frames())
+    results, truths = run(frames(), preset=preset)
     ids = ids_of(3, results, truths, least=36 * 36)
     assert len(set(ids)) == 1
     assert iou(results[-1].labels == ids[0], truths[-1] == 3) > 0.9
 
 
 @pytest.mark.parametrize("colour", [YELLOW, RED])
-def test_a_new_thing_gets_a_new_id(colour):
+def test_a_new_thing_gets_a_new_id(colour, preset):
     def frames():
         for index, (image, truth) in enumerate(moving_scene(30, step=1)):
             paste(image, truth, 230 - 3 * index, 75, (34, 30), colour, 4)
             yield image, truth
 
-    results, truths = run(frames())
+    results, truths = run(frames(), preset=preset)
     newcomer = results[-1].regions[ids_of(4, results, truths)[-1]]
     assert newcomer.id not in results[8].regions and 10 < newcomer.born < 24
     assert iou(results[-1].labels == newcomer.id, truths[-1] == 4) > 0.85
@@ -97,10 +106,10 @@ def test_a_scene_cut_resets_every_id():
 
 
 @pytest.mark.parametrize("noise", [0, 2])
-def test_a_static_scene_gives_static_labels(noise):
+def test_a_static_scene_gives_static_labels(noise, preset):
     rng, image = np.random.default_rng(0), cv2.resize(data.coffee(), (640, 360))
     noisy = [(image + rng.normal(0, noise, image.shape)).clip(0, 255) for _ in range(20)]
-    results = segment(frame.astype(np.uint8) for frame in noisy)
+    results = segment((frame.astype(np.uint8) for frame in noisy), preset=preset)
     assert len(results[0].regions) > 3
     assert same_labels(results[1:], results[:-1])
 
@@ -156,20 +165,20 @@ def test_no_kernel_compiles_after_start_up(frames):
     assert [len(kernel.signatures) for kernel in kernels.registered] == before
 
 
-def test_a_thing_that_rests_and_then_moves_keeps_its_id_and_leaves_no_ghost():
+def test_a_thing_that_rests_and_then_moves_keeps_its_id_and_leaves_no_ghost(preset):
     def frames():
         for x in [20] * 70 + list(range(20, 120, 2)):
             image, truth = backdrop()
             paste(image, truth, x, 42, (36, 36), RED, 3)
             yield image, truth
 
-    results, truths = run(frames())
+    results, truths = run(frames(), preset=preset)
     for label in (1, 2, 3):
         (region_id,) = set(ids_of(label, results, truths))
         assert iou(results[-1].labels == region_id, truths[-1] == label) > 0.9
 
 
-def test_a_fixed_cameras_labels_come_back_exactly_after_a_passer_by_and_a_change_of_exposure():
+def test_a_fixed_cameras_labels_come_back_after_a_passer_by_and_a_change_of_exposure(preset):
     room = cv2.resize(data.coffee(), (320, 180))
 
     def frames():
@@ -186,19 +195,19 @@ def test_a_fixed_cameras_labels_come_back_exactly_after_a_passer_by_and_a_change
             )
             yield image
 
-    results = segment(frames())
+    results = segment(frames(), preset=preset)
     assert (results[-1].labels != results[0].labels).mean() < 0.002
     assert results[75].labels[100, 185] not in results[0].regions
 
 
-def test_a_sky_is_one_region_on_both_sides_of_a_trunk():
+def test_a_sky_is_one_region_on_both_sides_of_a_trunk(preset):
     image, truth = backdrop()
     paste(image, truth, 90, 0, (24, 120), (30, 50, 80), 3)
-    labels = segment([image] * 2)[-1].labels
+    labels = segment([image] * 2, preset=preset)[-1].labels
     assert labels[20, 30] == labels[20, 170] != labels[20, 100]
 
 
-def test_two_large_look_alikes_have_ids_of_their_own():
+def test_two_large_look_alikes_have_ids_of_their_own(preset):
     def frames():
         for index in range(12):
             image, truth = backdrop()
@@ -206,12 +215,12 @@ def test_two_large_look_alikes_have_ids_of_their_own():
             paste(image, truth, 135 - index, 35, (50, 50), RED, 4)
             yield image, truth
 
-    results, truths = run(frames())
+    results, truths = run(frames(), preset=preset)
     (first,), (second,) = (set(ids_of(label, results, truths)) for label in (3, 4))
     assert first != second
 
 
-def test_look_alikes_that_part_end_with_ids_of_their_own():
+def test_look_alikes_that_part_end_with_ids_of_their_own(preset):
     def frames():
         for index in range(36):
             image, truth = backdrop()
@@ -219,7 +228,7 @@ def test_look_alikes_that_part_end_with_ids_of_their_own():
             paste(image, truth, 100 + 2 * index, 45, (24, 24), RED, 4)
             yield image, truth
 
-    results, truths = run(frames())
+    results, truths = run(frames(), preset=preset)
     left, right = (ids_of(label, results, truths) for label in (3, 4))
     assert left[0] == right[0] and left[-1] != right[-1] and left[0] in (left[-1], right[-1])
 
@@ -254,3 +263,22 @@ def test_a_coarse_expanse_takes_in_no_far_thing_that_is_unlike_it():
     paste(image, truth, 80, 10, (36, 36), RED, 3)
     labels = segment([image], granularity=0)[0].labels
     assert labels[28, 98] != labels[100, 20]
+
+
+@pytest.mark.parametrize("grain", [0, 6, 25])
+def test_two_bare_walls_of_different_colours_stay_apart(grain, preset):
+    walls = np.hstack([textured((180, 160), colour, 1, grain) for colour in (RED, (200, 60, 40))])
+    for result in segment((np.roll(walls, 2 * i, axis=0) for i in range(12)), preset=preset):
+        assert result.labels[90, 80] != result.labels[90, 240]
+
+
+def test_patches_that_fade_into_the_wall_all_join_it_together():
+    def frames():
+        for index in range(26):
+            image = textured((120, 200), (150, 150, 150), index, 8)
+            for x in range(10, 190, 30):
+                image[50:70, x : x + 20] -= np.uint8(max(30, 60 - 5 * index))
+            yield image
+
+    results = segment(frames())
+    assert len(results[0].regions) == 7 and len(results[-1].regions) == 1

@@ -16,11 +16,15 @@ TINT_WEIGHT = 0.45, 0.38
 TEXTURE_WEIGHT = 0.75, 0.08
 LEAST_UNLIKENESS = 0.15, 0.12
 FAINT_STEP = 6.0  # between mean colours, in 8-bit Lab; below it colours count for less
-GIST_FLOOR = 0.02  # a network scales the sum by this plus its own distance,
-GIST_SCALE = 0.415  # over this,
-GIST_POWER = 1.72  # to this power,
-GIST_AREA = 0.02  # where the smaller piece has this share of the frame.
-GIST_GROWTH = 0.4  # The power rises by this for each factor of e in area.
+
+# A network scales that by ((floor + its cosine distance) / scale) ** power.
+GIST_FLOOR = 0.02
+GIST_SCALE = 0.415
+GIST_POWER = 1.72  # where the smaller piece has the usual area
+GIST_AREA = 0.02  # of the frame
+GIST_GROWTH = 0.4  # of the power, for each factor of e in that area
+CLASH_SCALE = 1.6  # the least that it scales by where two pieces share no colour;
+CLASH_POWER = 5  # this falls fast as they share some
 
 # How distinct two neighbours are.
 USUAL_CONTRAST = 0.5, 0.81  # at which a border neither raises nor lowers their unlikeness
@@ -30,7 +34,7 @@ OPPOSITION_WEIGHT = 0.9
 SLOW = 0.16  # pixels a frame, within which flow is noise
 SLIP_POWER = 0.0, 0.2  # of the difference in motion, relative to the speed
 USUAL_SIZES = 0.002  # the product of two shares of the frame
-SIZE_POWER = 0.042, -0.075  # how much small pieces are drawn to their neighbours
+SIZE_POWER = 0.042, -0.075  # above 0, small pieces need more contrast to stand alone
 CONTACT_POWER = 0.15, 0.08  # pieces that barely touch need less contrast to stand alone
 LARGE_AREA = 0.05  # of the frame
 SLIVER_WIDTH = 2.0  # pixels; anything thinner is likely a blend of its two sides
@@ -117,35 +121,37 @@ def _distance(a: Floats, b: Floats, length: float, contrast: float, frame: float
     second = complex(_mean(b, SHIFT_X), _mean(b, SHIFT_Y))
     slip, speed = abs(first - second), abs(first) + abs(second)
     opposition = (slip / (speed + SLOW)) ** 3
+
     # A network sees a small piece blurred with its surroundings, so there colour decides.
     smaller = min(a[AREA], b[AREA])
     power = GIST_POWER + GIST_GROWTH * max(-3.0, np.log(smaller / (GIST_AREA * frame)))
+    look = _unlikeness(a, b, power)
 
     # A product: a sky's two ends have no edge between them, and a crack has one stone each side.
-    border = (contrast / USUAL_CONTRAST[learned]) ** CONTRAST_POWER
-    total = border * (_unlikeness(a, b, power) + stacked) + OPPOSITION_WEIGHT * opposition
+    total = (contrast / USUAL_CONTRAST[learned]) ** CONTRAST_POWER * (look + stacked)
+    total += OPPOSITION_WEIGHT * opposition
     total *= (0.5 + slip / (0.5 + 0.3 * speed)) ** SLIP_POWER[learned]
     size = (a[AREA] / frame * b[AREA] / frame / USUAL_SIZES) ** SIZE_POWER[learned]
     contact = length / np.sqrt(a[AREA] * b[AREA] / (a[AREA] + b[AREA]))
-    return (
-        total * size * min(1.0, smaller / length / SLIVER_WIDTH) / contact ** CONTACT_POWER[learned]
-    )
+    width = smaller / length
+    return total * size * min(1.0, width / SLIVER_WIDTH) / contact ** CONTACT_POWER[learned]
 
 
 @kernel
 def _unlikeness(a: Floats, b: Floats, gist_power: float) -> float:
     learned = int(len(a) > ROW_SIZE)
-    colours = COLOUR_WEIGHT[learned] * _hellinger(a, b, 0, TINT)
-    colours += TINT_WEIGHT[learned] * _hellinger(a, b, TINT, TEXTURE)
     # A codec's faint step can carry a plain surface over the edge of a histogram's bin.
     step = 0.0
     for channel in range(LAB, ROW_SIZE):
         step += (_mean(a, channel) - _mean(b, channel)) ** 2
-    total = LEAST_UNLIKENESS[learned] + colours * min(1.0, np.sqrt(step) / FAINT_STEP)
-    total += TEXTURE_WEIGHT[learned] * _hellinger(a, b, TEXTURE, AREA)
-    if learned:
-        total *= ((GIST_FLOOR + 1 - _gist_cosine(a, b)) / GIST_SCALE) ** gist_power
-    return total
+    clarity = min(1.0, np.sqrt(step) / FAINT_STEP)
+    colour, tint = clarity * _hellinger(a, b, 0, TINT), clarity * _hellinger(a, b, TINT, TEXTURE)
+    total = COLOUR_WEIGHT[learned] * colour + TINT_WEIGHT[learned] * tint
+    total += LEAST_UNLIKENESS[learned] + TEXTURE_WEIGHT[learned] * _hellinger(a, b, TEXTURE, AREA)
+    if not learned:
+        return total
+    # To a network two bare walls are alike, whatever their paint.
+    return total * max(_gist_gap(a, b) ** gist_power, CLASH_SCALE * colour**CLASH_POWER)
 
 
 @inline
@@ -163,13 +169,13 @@ def _mean(row: Floats, column: int) -> float:
 
 
 @inline
-def _gist_cosine(a: Floats, b: Floats) -> float:
+def _gist_gap(a: Floats, b: Floats) -> float:
     product = first = second = f32(1e-6)
     for column in range(u64(ROW_SIZE), u64(len(a))):
         product += a[column] * b[column]
         first += a[column] * a[column]
         second += b[column] * b[column]
-    return product / np.sqrt(first * second)
+    return (GIST_FLOOR + 1 - product / np.sqrt(first * second)) / GIST_SCALE
 
 
 @kernel
