@@ -32,7 +32,7 @@ CONTRAST_POWER = 1.2
 HEIGHT_WEIGHT = 0.07, 0.0
 OPPOSITION_WEIGHT = 0.9
 SLOW = 0.16  # pixels a frame, within which flow is noise
-SLIP_POWER = 0.0, 0.2  # of the difference in motion, relative to the speed
+SLIP_POWER = 0.2  # with a network: of the difference in motion, relative to the speed
 USUAL_SIZES = 0.002  # the product of two shares of the frame
 SIZE_POWER = 0.042, -0.075  # above 0, small pieces need more contrast to stand alone
 CONTACT_POWER = 0.15, 0.08  # pieces that barely touch need less contrast to stand alone
@@ -122,15 +122,16 @@ def _distance(a: Floats, b: Floats, length: float, contrast: float, frame: float
     slip, speed = abs(first - second), abs(first) + abs(second)
     opposition = (slip / (speed + SLOW)) ** 3
 
-    # A network sees a small piece blurred with its surroundings, so there colour decides.
-    smaller = min(a[AREA], b[AREA])
-    power = GIST_POWER + GIST_GROWTH * max(-3.0, np.log(smaller / (GIST_AREA * frame)))
+    smaller, power, slipping = min(a[AREA], b[AREA]), GIST_POWER, 1.0
+    if learned:
+        # A network sees a small piece blurred with its surroundings, so there colour decides.
+        power += GIST_GROWTH * max(-3.0, np.log(smaller / (GIST_AREA * frame)))
+        slipping = (0.5 + slip / (0.5 + 0.3 * speed)) ** SLIP_POWER
     look = _unlikeness(a, b, power)
 
     # A product: a sky's two ends have no edge between them, and a crack has one stone each side.
     total = (contrast / USUAL_CONTRAST[learned]) ** CONTRAST_POWER * (look + stacked)
-    total += OPPOSITION_WEIGHT * opposition
-    total *= (0.5 + slip / (0.5 + 0.3 * speed)) ** SLIP_POWER[learned]
+    total = (total + OPPOSITION_WEIGHT * opposition) * slipping
     size = (a[AREA] / frame * b[AREA] / frame / USUAL_SIZES) ** SIZE_POWER[learned]
     contact = length / np.sqrt(a[AREA] * b[AREA] / (a[AREA] + b[AREA]))
     width = smaller / length

@@ -22,8 +22,8 @@ from streamseg.vision.pooling import pool_rows
 THRESHOLD = 0.62  # the merging distance at the middle granularity
 # Hysteresis: a region splits only above this multiple of it; without a network, and with one.
 SPLIT_MARGIN = 1.95, 2.45
-FIRST_SHARE = 1.0, 0.7  # of it, for a first grouping: a later join is easier than a split
 SPLIT_BIAS = 0.15  # large parts split sooner, or one wrong join could spoil a scene for good
+FIRST_SHARE = 1.0, 0.7  # of the threshold, for a first grouping: a join is easier than a split
 JOIN_SECONDS = 0.1  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
 FIT_MISMATCH = 19  # or sooner, once flow has left this much unexplained, of 255 a frame
