@@ -123,6 +123,14 @@ def test_a_subscription_ends_with_its_file(video):
         assert list(messages)[-1].state == "ended"
 
 
+def test_a_waiting_subscriber_hears_the_end_of_the_briefest_run():
+    port = free_port()
+    run = threading.Timer(0.3, lambda: Publisher(str(port), "source", live=False).close())
+    run.start()
+    assert list(streamseg.subscribe(port, status=True, timeout=5))[-1].state == "ended"
+    run.join()
+
+
 def test_waiting_can_time_out():
     with pytest.raises(TimeoutError, match="silent"):
         next(streamseg.subscribe(free_port(), timeout=0.2))

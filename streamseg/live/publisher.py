@@ -12,6 +12,7 @@ from streamseg.results import Result
 
 _QUIET_SECONDS = 0.5  # without a result, before statuses are sent
 _STALLED_SECONDS = 1.5
+_JOIN_SECONDS = 0.4  # a waiting ZeroMQ peer tries to connect every 0.1 to 0.2 s
 _QUEUE = 32  # messages per subscriber; past that, it misses them
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,7 @@ class Publisher:
         self._last_result = time.monotonic()
         self._bound = BoundSocket(zmq.PUB, endpoint, "publish", sndhwm=_QUEUE, maxmsgsize=4096)
         self._socket = self._bound.socket
+        self._joined_by = time.monotonic() + _JOIN_SECONDS
 
     def write(self, result: Result) -> None:
         data = messages.encode(result)
@@ -41,5 +43,7 @@ class Publisher:
             self._socket.send(messages.encode(status))
 
     def close(self) -> None:
+        # A short file can be over before a waiting subscriber is in, which would then wait forever.
+        time.sleep(max(0.0, self._joined_by - time.monotonic()))
         self.report("ended")
         self._bound.close()
