@@ -12,22 +12,22 @@ from streamseg.vision.texture import TEXTURES
 
 # How unlike two pieces look. A pair of values is for without a network, and with one.
 COLOUR_WEIGHT = 0.37, 0.55
-TINT_WEIGHT = 0.45, 0.38
-TEXTURE_WEIGHT = 0.75, 0.08
-LEAST_UNLIKENESS = 0.15, 0.12
+TINT_WEIGHT = 0.45, 0.44
+TEXTURE_WEIGHT = 0.75, 0.0
+LEAST_UNLIKENESS = 0.15, 0.14
 FAINT_STEP = 6.0  # between mean colours, in 8-bit Lab; below it colours count for less
 
 # A network scales that by ((floor + its cosine distance) / scale) ** power.
 GIST_FLOOR = 0.02
 GIST_SCALE = 0.415
-GIST_POWER = 1.72  # where the smaller piece has the usual area
+GIST_POWER = 1.94  # where the smaller piece has the usual area
 GIST_AREA = 0.02  # of the frame
-GIST_GROWTH = 0.4  # of the power, for each factor of e in that area
+GIST_GROWTH = 0.47  # of the power, for each factor of e in that area
 CLASH_SCALE = 1.6  # the least that it scales by where two pieces share no colour;
 CLASH_POWER = 5  # this falls fast as they share some
 
 # How distinct two neighbours are.
-USUAL_CONTRAST = 0.5, 0.81  # at which a border neither raises nor lowers their unlikeness
+USUAL_CONTRAST = 0.5, 0.86  # at which a border neither raises nor lowers their unlikeness
 CONTRAST_POWER = 1.2
 HEIGHT_WEIGHT = 0.07, 0.0
 OPPOSITION_WEIGHT = 0.9
@@ -35,7 +35,7 @@ SLOW = 0.16  # pixels a frame, within which flow is noise
 SLIP_POWER = 0.2  # with a network: of the difference in motion, relative to the speed
 USUAL_SIZES = 0.002  # the product of two shares of the frame
 SIZE_POWER = 0.042, -0.075  # above 0, small pieces need more contrast to stand alone
-CONTACT_POWER = 0.15, 0.08  # pieces that barely touch need less contrast to stand alone
+CONTACT_POWER = 0.15, 0.18  # pieces that barely touch need less contrast to stand alone
 LARGE_AREA = 0.05  # of the frame
 SLIVER_WIDTH = 2.0  # pixels; anything thinner is likely a blend of its two sides
 

@@ -2,7 +2,8 @@
 
 One energy is lowered, first by moving fragments of superpixels and then single pixels. A pixel
 pays for a colour that is rare in its region, for leaving the region that flow brought it, and
-for each look-alike neighbour in another region. Pixels that are not active never move.
+for each look-alike neighbour in another region. With a network, a fragment also gains by its
+classifier score for the region. Pixels that are not active never move.
 """
 
 from typing import NamedTuple
@@ -12,10 +13,10 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
 from streamseg.kernels import f32, i32, i64, kernel, u32, u64
-from streamseg.regions.merging import ROW_SIZE
+from streamseg.regions.roster import Roster
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.palette import COLOURS
-from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour, unit_rows
+from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour
 
 RAREST_COLOUR = 0.00015  # caps what one pixel's colour can cost
 INERTIA = 1.2  # per pixel, at full trust in the flow
@@ -27,7 +28,9 @@ PIXEL_SCALE = 30.0
 SLIP_SCALE = 2.0  # pixels a frame
 EDGE_GAIN = 0.84  # how much a strong edge loosens a bond
 LIGHT_WEIGHT = 0.2  # of L against a and b: shading is no border
-DEEP_GAIN = 1.8  # per pixel, for a network's cosine of 1
+COLOUR_GAIN = 1.0, 1.9  # of a fragment's colour costs: without a network, and with one
+SCORE_GAIN = 6.5  # per pixel, for a classifier score of 1
+SURE_SCORE = 0.8  # from which a fragment may go to an expanse that it does not touch
 _SWEEPS = 3
 _LIKENESS_AT = 0.3 + np.exp(-np.arange(766, dtype=np.float32) / PIXEL_SCALE)  # by Lab difference
 
@@ -36,13 +39,13 @@ class Models(NamedTuple):
     """What the regions look like, by slot."""
 
     costs: Matrix  # of each palette colour
-    gists: Matrix  # unit directions among a network's features
+    filters: Matrix  # from a gist to its score for each slot
+    expanses: Ints  # the slots of sky, ground and the like
 
     @classmethod
-    def of(cls, models: Matrix) -> "Models":
-        """From a roster's models."""
-        costs = -np.log(models[:, :COLOURS] + np.float32(RAREST_COLOUR))
-        return cls(costs, unit_rows(models[:, ROW_SIZE:]))
+    def of(cls, roster: Roster, filters: Matrix) -> "Models":
+        costs = -np.log(roster.models()[:, :COLOURS] + np.float32(RAREST_COLOUR))
+        return cls(costs, filters, np.array(roster.expanse_slots(), np.int32))
 
 
 def move_fragments(
@@ -59,8 +62,9 @@ def move_fragments(
     )
     bonds = COHESION * lengths * np.exp(-unlike - EDGE_GAIN * strengths)
     regions = origins[:, 1].copy()
-    fits = (DEEP_GAIN * graph.deep @ models.gists.T).take(origins[:, 0], axis=0)
-    _settle(regions, INERTIA * trust, area, pairs, bonds, fragments, colours, models.costs, fits)
+    scores = (graph.deep @ models.filters).take(origins[:, 0], axis=0)
+    looks = COLOUR_GAIN[graph.deep.size > 0] * models.costs, scores, models.expanses
+    _settle(regions, INERTIA * trust, area, pairs, bonds, fragments, colours, *looks)
     return cv2.copyTo(look_up(regions, fragments), cues.motion.active, carried.copy())
 
 
@@ -88,7 +92,8 @@ def _settle(
     fragments: LabelMap,
     colours: LabelMap,
     costs: Matrix,
-    fits: Matrix,
+    scores: Matrix,
+    expanses: Ints,
 ) -> None:
     """Iterated conditional modes over fragments, in place."""
     count = len(regions)
@@ -129,10 +134,14 @@ def _settle(
                     listed[region], options[choices] = True, region
                     choices += 1
                 side = earlier[side]
+            for region in expanses:  # sky shows in a gap between branches
+                if scores[fragment, region] > SURE_SCORE and not listed[region]:
+                    listed[region], options[choices] = True, region
+                    choices += 1
             lowest = 1e30
             for region in options[:choices]:
                 energy = -pull[region] - inertia[fragment] * (region == brought[fragment])
-                energy -= area[fragment] * fits[fragment, region]
+                energy -= SCORE_GAIN * area[fragment] * scores[fragment, region]
                 pull[region], listed[region] = 0, False
                 if choices > 1:
                     for at in range(ends[fragment] - int(area[fragment]), ends[fragment]):

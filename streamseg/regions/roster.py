@@ -63,6 +63,9 @@ class Roster:
         models[list(self.tracks)] = known
         return models
 
+    def expanse_slots(self) -> list[int]:
+        return [slot for slot, track in self.tracks.items() if track.is_expanse]
+
     def admit(self, row: Floats, frame_area: float, index: int, threshold: float) -> int:
         """The slot for a piece that belongs to nobody: of a region that is back, or a new one.
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from streamseg.arrays import Ints, LabelMap
 from streamseg.regions import merging, propagation
 from streamseg.regions.backdrop import Backdrop
+from streamseg.regions.classifier import Classifier
 from streamseg.regions.identity import match_greedily
 from streamseg.regions.merging import ACTIVE, AREA, X, Y
 from streamseg.regions.pieces import FrameCut, Holdings, Pieces, cut_pieces
@@ -21,9 +22,9 @@ from streamseg.vision.pooling import pool_rows
 
 THRESHOLD = 0.62  # the merging distance at the middle granularity
 # Hysteresis: a region splits only above this multiple of it; without a network, and with one.
-SPLIT_MARGIN = 1.95, 2.45
+SPLIT_MARGIN = 1.95, 2.5
 SPLIT_BIAS = 0.15  # large parts split sooner, or one wrong join could spoil a scene for good
-FIRST_SHARE = 1.0, 0.7  # of the threshold, for a first grouping: a join is easier than a split
+FIRST_SHARE = 1.0, 0.75  # of the threshold, for a first grouping: a join is easier than a split
 JOIN_SECONDS = 0.1  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
 FIT_MISMATCH = 19  # or sooner, once flow has left this much unexplained, of 255 a frame
@@ -62,7 +63,8 @@ class RegionTracker:
             labels = self._fit(carried, cues, colours, graph, cut.ends_clip)
         if motion.fresh or cut.ends_clip:
             labels = self._backdrop.restore(self._revise(labels, cues, colours, graph, cut, index))
-            self._models: propagation.Models = propagation.Models.of(self._roster.models())
+            filters = self._classifier.filters()
+            self._models: propagation.Models = propagation.Models.of(self._roster, filters)
             self._elapsed = 0.0
         propagation.move_pixels(labels, carried, cues, colours, self._models.costs, movable)
         self._backdrop.learn(cues.lab, labels, motion)
@@ -109,6 +111,7 @@ class RegionTracker:
         pieces = cut_pieces(holdings.holder, hides, roster.anchored, cut, cues, colours, graph)
         if cues.motion.fresh or cut.granularity != self._granularity:
             groups = self._group_afresh(pieces, threshold)
+            self._classifier: Classifier = Classifier(graph.deep.shape[1])
         else:
             groups = self._regroup(pieces, threshold)
         self._granularity = cut.granularity
@@ -124,9 +127,10 @@ class RegionTracker:
         slots, member_of = np.unique(successor[regions.owners], return_inverse=True)
         totals = pool_rows(member_of.astype(np.int32), len(slots), regions.rows)
         roster.observe(slots, totals, self._elapsed, cues.motion.seconds)
-        return holdings.hand_over(
-            successor[groups.owners][groups.group_of[pieces.piece_of]], successor
-        )
+        holder = successor[groups.owners][groups.group_of[pieces.piece_of]]
+        self._classifier.learn(graph.deep, graph.area, holder, self._elapsed)
+        self._classifier.rename(successor, list(roster.tracks))
+        return holdings.hand_over(holder, successor)
 
     def _group_afresh(self, pieces: Pieces, threshold: float) -> merging.Grouping:
         """Without regard to the old regions, whose ids go to the groups that hold most of them."""
@@ -161,8 +165,7 @@ class RegionTracker:
         keeper = strongest[owners]
         centre, side = rows[:, [X, Y]] / rows[:, AREA, None], np.sqrt(rows[:, AREA])
         far = np.hypot(*(centre - centre[keeper]).T) > STRAY_DISTANCE * (side + side[keeper])
-        wide = [slot for slot, track in self._roster.tracks.items() if track.is_expanse]
-        loses |= far & ~np.isin(owners, wide)
+        loses |= far & ~np.isin(owners, self._roster.expanse_slots())
         loses &= (claim < claim[keeper]) & (rows[:, ACTIVE] > _STIRRED * rows[:, AREA])
         return np.where(loses, 0, owners)
 

@@ -10,6 +10,7 @@ from streamseg.vision.edges import edge_strength
 from streamseg.vision.histograms import gradient, histograms
 from streamseg.vision.motion import Motion, MotionEstimator, warp
 from streamseg.vision.pooling import borders, intersect, pair_gaps, pool_colour, pool_vectors
+from streamseg.vision.sharpening import sharpen
 
 
 class DeepRows(msgspec.Struct, frozen=True):
@@ -77,9 +78,9 @@ class Describer:
         area, colour = pool_colour(superpixels, count, lab)
         shift = -pool_vectors(superpixels, count, flow) / area[:, None]
         touching = borders(superpixels, count, edges)
-        gist = deep.gist if deep else np.empty((count, 0), np.float32)
-        gaps = np.empty(0, np.float32)
+        gist, gaps = np.empty((count, 0), np.float32), np.empty(0, np.float32)
         if deep:
+            gist = sharpen(deep.gist, colour, *touching[:2])
             gaps = np.square(pair_gaps(deep.detail, touching[0])) * np.float32(0.5)
         graph = SuperpixelGraph(area, colour, shift, *touching, links, link_areas, gist, gaps)
         return rows, graph, PixelCues(lab, superpixels, edges, textures, motion)

@@ -1,0 +1,90 @@
+"""What is done with a network's features, on made-up ones."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamseg.regions import classifier, propagation
+from streamseg.regions.classifier import Classifier
+from streamseg.vision import palette, sharpening
+from streamseg.vision.description import DeepRows, Describer
+from streamseg.vision.pooling import unit_rows
+
+seeds = st.integers(0, 1000)
+AXES = np.eye(4, dtype=np.float32)
+
+
+def teach(learner, gists, slots, elapsed=0.1):
+    learner.learn(gists, np.ones(len(gists), np.float32), np.array(slots, np.int32), elapsed)
+
+
+@given(st.integers(1, 30), st.integers(1, 12), seeds)
+def test_sharpening_matches_a_plain_unsharp_mask_on_the_graph(count, channels, seed):
+    rng = np.random.default_rng(seed)
+    features = unit_rows(rng.normal(size=(count, channels)))
+    colour = rng.uniform(100, 120, (count, 3)).astype(np.float32)
+    lengths = np.triu(rng.integers(0, 3, (count, count)), 1).astype(np.float32)
+    pairs = np.ascontiguousarray(np.argwhere(lengths), np.int32)
+    found = sharpening.sharpen(features, colour, pairs, lengths[lengths > 0])
+
+    lengths += lengths.T
+    gaps = np.linalg.norm((colour[:, None] - colour) * (0.4, 1, 1), axis=2)
+    pushes = lengths * (1 - np.exp(-gaps / sharpening.COLOUR_SCALE))
+    pushes *= sharpening.GAIN / max(1, lengths.sum(axis=1).mean())
+    expected = features + pushes.sum(axis=1)[:, None] * features - pushes @ features
+    np.testing.assert_allclose(found, unit_rows(expected), atol=1e-4)
+
+
+@given(st.integers(1, 6), seeds)
+def test_the_classifier_is_one_weighted_ridge_regression_over_all_its_frames(frames, seed):
+    rng, learner = np.random.default_rng(seed), Classifier(5)
+    gists = unit_rows(rng.normal(size=(20 * frames, 5)))
+    areas = rng.uniform(1, 90, len(gists)).astype(np.float32)
+    slots = rng.integers(1, 6, len(gists), np.int32)
+    for frame in np.split(np.arange(len(gists)), frames):
+        learner.learn(gists[frame], areas[frame], slots[frame], 0.2)
+
+    ages = 0.2 * np.arange(frames)[::-1].repeat(20)
+    weights = areas * np.exp(-ages / classifier.MEMORY_SECONDS)
+    roots, penalty = np.sqrt(weights)[:, None], np.sqrt(classifier.RIDGE * weights.sum())
+    inputs = np.vstack((roots * gists, penalty * np.eye(5)))
+    targets = np.vstack((roots * np.eye(slots.max() + 1)[slots], np.zeros((5, slots.max() + 1))))
+    expected = np.linalg.lstsq(inputs, targets, rcond=None)[0]
+    np.testing.assert_allclose(learner.filters(), expected, atol=1e-4)
+
+
+def test_a_region_is_known_by_its_lesser_part_too():
+    window, body, wall = AXES[0], AXES[1], unit_rows(AXES[:1] + AXES[2:3])[0]
+    gists = np.array([window, *[body] * 9, *[wall] * 10])
+    assert window @ wall > window @ unit_rows(gists[:10].mean(axis=0)[None])[0]
+    learner = Classifier(4)
+    teach(learner, gists, [1] * 10 + [2] * 10)
+    assert (gists @ learner.filters()).argmax(axis=1).tolist() == [1] * 10 + [2] * 10
+
+
+def test_a_join_passes_on_what_was_learned_and_a_freed_slot_starts_anew():
+    learner = Classifier(4)
+    teach(learner, AXES[:3], [1, 2, 3])
+    learner.rename(np.array([0, 1, 1, 3], np.int32), [1, 2])
+    teach(learner, AXES[3:], [3])
+    expected = [[0, 1, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 1]]
+    np.testing.assert_allclose(learner.filters(), expected, atol=0.03)
+
+
+@pytest.mark.parametrize(("expanses", "score", "taker"), [([1], 1, 1), ([], 1, 2), ([1], 0.6, 2)])
+def test_only_an_expanse_takes_a_far_fragment_and_only_when_sure(expanses, score, taker):
+    """In a row: sky, branch, a gap of sky that flow gave to the branch, and branch again."""
+    superpixels = np.arange(4, dtype=np.uint16).repeat(10)[None].repeat(10, axis=0)
+    lab = np.array([(200, 128, 90), (60, 140, 150)] * 2, np.uint8)[superpixels]
+    gists, describer = AXES[[0, 1, 0, 1]], Describer()
+    for time, light in enumerate((10, 0)):  # a change, so that the pixels are active
+        frame = lab + np.array([light, 0, 0], np.uint8)
+        _, graph, cues = describer.describe(frame, frame, superpixels, time, DeepRows(gists, gists))
+    filters = np.zeros((4, 3), np.float32)
+    filters[0, 1], filters[1, 2] = score, 1
+    costs = np.zeros((3, palette.COLOURS), np.float32)
+    models = propagation.Models(costs, filters, np.array(expanses, np.int32))
+    carried = np.array([1, 2, 2, 2], np.uint16)[superpixels]
+    labels = propagation.move_fragments(carried, cues, palette.quantise(lab), models, graph)
+    assert labels[5, 5::10].tolist() == [1, 2, taker, 2]
