@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamseg.learned.pooling import pool_level
 from streamseg.regions import classifier, propagation
 from streamseg.regions.classifier import Classifier
 from streamseg.vision import palette, sharpening
@@ -17,6 +18,21 @@ AXES = np.eye(4, dtype=np.float32)
 
 def teach(learner, gists, slots, elapsed=0.1):
     learner.learn(gists, np.ones(len(gists), np.float32), np.array(slots, np.int32), elapsed)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([1, 4, 16]), seeds)
+def test_a_superpixel_gets_the_mean_of_its_pixels_nearest_cells(rows, columns, stride, seed):
+    rng, seen = np.random.default_rng(seed), (48, 80)
+    level = rng.normal(size=(seen[0] // stride, seen[1] // stride, 3)).astype(np.float32)
+    numbers = np.unique(rng.integers(0, 9, rows * columns), return_inverse=True)[1]
+    superpixels = numbers.reshape(rows, columns).astype(np.uint16)
+    y, x = (
+        (((np.arange(size) + 0.5) * side / size - 0.5) / stride).round().clip(0, side / stride - 1)
+        for size, side in zip(superpixels.shape, seen, strict=True)
+    )
+    pixels = level[np.ix_(y.astype(int), x.astype(int))]
+    expected = [pixels[superpixels == each].mean(axis=0) for each in range(numbers.max() + 1)]
+    np.testing.assert_allclose(pool_level(level, superpixels, seen), expected, atol=1e-5)
 
 
 @given(st.integers(1, 30), st.integers(1, 12), seeds)

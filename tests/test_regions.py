@@ -158,10 +158,10 @@ def test_every_clip_layout_gives_one_result_a_frame(frames, length, overlap, cou
     assert [r.index for r in segment(frames[:count], settings=settings)] == list(range(count))
 
 
-def test_no_kernel_compiles_after_start_up(frames):
-    segment(frames[:1])
+def test_no_kernel_compiles_after_start_up(frames, preset):
+    segment(frames[:1], preset=preset)
     before = [len(kernel.signatures) for kernel in kernels.registered]
-    segment(cv2.resize(frame, (777, 401)) for frame in frames[:6])
+    segment((cv2.resize(frame, (777, 401)) for frame in frames[:6]), preset=preset)
     assert [len(kernel.signatures) for kernel in kernels.registered] == before
 
 

@@ -57,7 +57,9 @@ class Backbone:
 
     def __call__(self, image: Image) -> list[Field]:
         """Feature maps (h, w, C) of a BGR image, the finest first."""
-        planes = (np.array(cv2.split(image)[::-1], np.float32) - _MEAN) * _SCALE
+        planes = np.array(cv2.split(image)[::-1], np.float32)
+        planes -= _MEAN
+        planes *= _SCALE
         maps = self._session.run(None, {self._input: planes[None]})
         levels = [np.ascontiguousarray(each[0].transpose(1, 2, 0), np.float32) for each in maps]
         return sorted(levels, key=lambda level: -level.shape[0])
