@@ -14,7 +14,7 @@ from streamseg.vision.description import DeepRows
 
 
 class Embedding(Message, frozen=True):
-    rows: DeepRows
+    rows: DeepRows | None  # None between keyframes
 
 
 class NetworkSettings(NodeSettings, frozen=True):
@@ -49,6 +49,7 @@ class Embedder(Node):
         self._network = self.settings.backbone()
 
     def process(self, picture: Picture, superpixels: Superpixels) -> Iterator[Embedding]:
-        built_in = not self.settings.model
-        rows = embed_superpixels(self._network, picture.image, superpixels.labels, built_in)
+        built_in, rows = not self.settings.model, None
+        if superpixels.is_key:
+            rows = embed_superpixels(self._network, picture.image, superpixels.labels, built_in)
         yield Embedding(picture.stamp, rows)

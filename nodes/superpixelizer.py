@@ -16,6 +16,7 @@ class Superpixels(Message, frozen=True):
     image: Image  # the reduced frame, BGR
     lab: Image
     labels: LabelMap
+    is_key: bool = True  # an embedding node runs its network on this frame
 
 
 class SuperpixelSettings(NodeSettings, frozen=True):

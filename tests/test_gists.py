@@ -1,16 +1,21 @@
 """What is done with a network's features, on made-up ones."""
 
+import cv2
 import numpy as np
 import pytest
+from helpers import moving_scene, textured
 from hypothesis import given
 from hypothesis import strategies as st
 
+from streamseg.learned.keyframes import KeyframePicker
 from streamseg.learned.pooling import pool_level
 from streamseg.regions import classifier, propagation
 from streamseg.regions.classifier import Classifier
 from streamseg.vision import palette, sharpening
 from streamseg.vision.description import DeepRows, Describer
-from streamseg.vision.pooling import unit_rows
+from streamseg.vision.motion import MotionEstimator
+from streamseg.vision.pooling import pool_bins, unit_rows
+from streamseg.vision.superpixels import slic
 
 seeds = st.integers(0, 1000)
 AXES = np.eye(4, dtype=np.float32)
@@ -18,6 +23,43 @@ AXES = np.eye(4, dtype=np.float32)
 
 def teach(learner, gists, slots, elapsed=0.1):
     learner.learn(gists, np.ones(len(gists), np.float32), np.array(slots, np.int32), elapsed)
+
+
+@pytest.mark.parametrize(
+    ("interval", "times", "keys"),
+    [
+        (0.09, np.arange(8) / 30, [0, 3, 6]),
+        (0.09, np.arange(4) / 10, [0, 1, 2, 3]),
+        (0, np.arange(4) / 30, [0, 1, 2, 3]),
+        (0.09, [5, 5.03, 5.03, 0, 0.03], [0, 2, 3]),  # a clock that stalls, or goes back
+    ],
+)
+def test_keyframes_follow_the_videos_time(interval, times, keys):
+    picker, lab = KeyframePicker(interval), textured((40, 60), (90, 128, 128), 0)
+    assert [index for index, time in enumerate(times) if picker.is_key(lab, time)] == keys
+
+
+@given(st.lists(st.integers(0, 60), max_size=8), st.integers(0, 30))
+def test_every_frame_that_starts_a_scene_is_a_keyframe(steps, grain):
+    picker, estimator = KeyframePicker(1.0), MotionEstimator()
+    for index, step in enumerate([0, 100, *steps]):
+        lab = textured((40, 60), (80 + step, 128, 128), index, grain)
+        is_key = picker.is_key(lab, index / 30)
+        fresh = estimator.update(lab, lab[..., 0].copy(), index / 30)[0].fresh
+        assert is_key >= fresh >= (index < 2)
+
+
+def test_features_follow_a_moving_thing_between_keyframes():
+    describer = Describer()
+    for index, (image, truth) in enumerate(moving_scene(4, step=5)):
+        lab = cv2.cvtColor(image, cv2.COLOR_BGR2Lab)
+        superpixels = slic(lab, 300, 6.0)
+        kinds = pool_bins(superpixels, superpixels.max() + 1, truth.astype(np.uint16), 4).argmax(1)
+        deep = None if index else DeepRows(AXES[kinds], AXES[kinds])
+        graph = describer.describe(image, lab, superpixels, index / 30, deep)[1]
+    assert (graph.deep.argmax(axis=1) == kinds)[kinds == 3].mean() > 0.9
+    across = kinds[graph.pairs[:, 0]] != kinds[graph.pairs[:, 1]]
+    assert graph.deep_gaps[across].mean() > 10 * graph.deep_gaps[~across].mean()
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([1, 4, 16]), seeds)

@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnx
 import pytest
@@ -39,6 +40,24 @@ def test_regions_keep_their_ids_wherever_the_nodes_run(frames):
     for label in (1, 2, 3):
         region_id = main_id(results[0].labels, truths[0] == label)
         assert iou(results[-1].labels == region_id, truths[-1] == label) > 0.85
+
+
+def test_a_scene_that_starts_between_keyframes_gets_features_of_its_own():
+    coffee, astronaut = (cv2.resize(each, (200, 120)) for each in (data.coffee(), data.astronaut()))
+    after, alone = (segment(shown, preset="learned") for shown in ([coffee, astronaut], astronaut))
+    first, second = after[1].labels, alone[0].labels
+    assert after[1].scene_start and np.array_equal(first - first.min(), second - second.min())
+
+
+def test_a_graph_that_feeds_the_embedding_past_the_gate_embeds_every_frame(frames):
+    past, every = (
+        segment(frames, preset="learned", processes=True, settings=settings)
+        for settings in (
+            {"embedding.inputs": ["source", "superpixelizer"]},
+            {"embedding_gate.interval_ms": 0},
+        )
+    )
+    assert same_labels(past, every)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (37, 53)])

@@ -71,4 +71,5 @@ def _mean_cells(
                 areas[superpixel, 0] += pixels
                 for channel in range(level.shape[2]):
                     sums[superpixel, channel] += pixels * level[v, u, channel]
-    return sums / np.maximum(areas, f32(1))
+    sums /= np.maximum(areas, f32(1))
+    return sums

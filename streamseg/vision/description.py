@@ -9,7 +9,15 @@ from streamseg.vision import texture
 from streamseg.vision.edges import edge_strength
 from streamseg.vision.histograms import gradient, histograms
 from streamseg.vision.motion import Motion, MotionEstimator, warp
-from streamseg.vision.pooling import borders, intersect, pair_gaps, pool_colour, pool_vectors
+from streamseg.vision.pooling import (
+    blend_rows,
+    borders,
+    intersect,
+    pair_gaps,
+    pool_colour,
+    pool_vectors,
+    unit_rows,
+)
 from streamseg.vision.sharpening import sharpen
 
 
@@ -18,6 +26,14 @@ class DeepRows(msgspec.Struct, frozen=True):
 
     detail: Matrix  # of all levels, standardised over the frame: tells neighbours apart
     gist: Matrix  # of the coarsest level: tells whether two regions are one kind of thing
+
+    def carried(self, links: IntMatrix, link_areas: Floats, count: int) -> "DeepRows":
+        """For the `count` superpixels of the next frame, from where flow says that they were."""
+        weights = link_areas + np.float32(0.01)  # what has just come into view has no trust at all
+        detail, gist = (
+            unit_rows(blend_rows(links, weights, count, rows)) for rows in (self.detail, self.gist)
+        )
+        return DeepRows(detail, gist)
 
 
 class SuperpixelGraph(msgspec.Struct, frozen=True):
@@ -50,6 +66,7 @@ class Describer:
 
     def __init__(self, flow: bool = True) -> None:
         self._motion = MotionEstimator(flow)
+        self._deep: DeepRows | None = None
 
     def describe(
         self,
@@ -59,7 +76,10 @@ class Describer:
         time: float,
         deep: DeepRows | None = None,
     ) -> tuple[Matrix, SuperpixelGraph, PixelCues]:
-        """The histograms (n, 152), the graph and the pixel cues of the next frame."""
+        """The histograms (n, 152), the graph and the pixel cues of the next frame.
+
+        A frame without `deep` takes that of the frames before it, if they had any.
+        """
         count = int(superpixels.max()) + 1
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         motion, flow = self._motion.update(lab, grey, time)
@@ -78,6 +98,9 @@ class Describer:
         area, colour = pool_colour(superpixels, count, lab)
         shift = -pool_vectors(superpixels, count, flow) / area[:, None]
         touching = borders(superpixels, count, edges)
+        if self._deep and not deep:
+            deep = self._deep.carried(links, link_areas, count)
+        self._deep = deep
         gist, gaps = np.empty((count, 0), np.float32), np.empty(0, np.float32)
         if deep:
             gist = sharpen(deep.gist, colour, *touching[:2])

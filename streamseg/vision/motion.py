@@ -4,7 +4,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from streamseg.arrays import ByteMap, Field, Image, IntMatrix, LabelMap, Matrix
+from streamseg.arrays import ByteMap, Field, Floats, Image, IntMatrix, LabelMap, Matrix
 from streamseg.kernels import f32, i32, kernel, u32, u64
 
 NOISE_LEVEL = 6  # a smoothed Lab change up to this is sensor or codec noise
@@ -37,7 +37,7 @@ class MotionEstimator:
 
     def update(self, lab: Image, grey: ByteMap, time: float) -> tuple[Motion, Field]:
         """The motion, and the flow (rows, columns, 2) as x and y pixels back to the last frame."""
-        calm = cv2.blur(lab, (3, 3))
+        calm = calmed(lab)
         found = None if self._time is None else self._follow(calm, grey, time - self._time)
         if found is None:
             self._settled = calm.copy()
@@ -70,6 +70,22 @@ def warp(labels: LabelMap, motion: Motion) -> LabelMap:
     return _gather(labels, motion.origin)
 
 
+def calmed(lab: Image) -> Image:
+    """With less noise: frames are compared in this form."""
+    return cv2.blur(lab, (3, 3))
+
+
+def colour_signature(calm: Image) -> Floats:
+    """The product of two signatures is the overlap of their frames' colours, 0..1."""
+    counts = cv2.calcHist([calm], [0, 1, 2], None, [16, 32, 32], [0, 256] * 3).ravel()
+    return np.sqrt(counts / calm[..., 0].size)
+
+
+def may_be_cut(signature: Floats, earlier: Floats) -> bool:
+    """Every scene cut changes the colours this much, though not only a cut does."""
+    return bool(signature @ earlier < _CUT_COLOUR_OVERLAP)
+
+
 def _is_cut(now: Image, before: Image, origin: IntMatrix) -> bool:
     """A cut loses the layout. A fast pan loses it too, but keeps the colours."""
     light = now[::2, ::2, 0].astype(np.float32)
@@ -77,12 +93,8 @@ def _is_cut(now: Image, before: Image, origin: IntMatrix) -> bool:
     correlation = cv2.matchTemplate(light, warped, cv2.TM_CCOEFF_NORMED)[0, 0]
     if min(light.std(), warped.std()) < 1:
         correlation = 0
-    first, second = (
-        cv2.calcHist([image], [0, 1, 2], None, [16, 32, 32], [0, 256] * 3)
-        for image in (now, before)
-    )
-    overlap = np.sqrt(first * second).sum() / origin.size
-    return bool(correlation < _CUT_CORRELATION and overlap < _CUT_COLOUR_OVERLAP)
+    signatures = map(colour_signature, (now, before))
+    return bool(correlation < _CUT_CORRELATION) and may_be_cut(*signatures)
 
 
 @kernel

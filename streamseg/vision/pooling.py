@@ -56,6 +56,17 @@ def pool_rows(groups: Ints, count: int, rows: Matrix) -> Matrix:
 
 
 @kernel
+def blend_rows(links: IntMatrix, weights: Floats, count: int, rows: Matrix) -> Matrix:
+    """(count, columns): each link (i, j) adds row j, times the link's weight, to row i."""
+    sums = np.zeros((count, rows.shape[1]), np.float32)
+    for link in range(len(links)):
+        total, row, weight = sums[links[link, 0]], rows[links[link, 1]], weights[link]
+        for column in range(len(row)):
+            total[column] += weight * row[column]
+    return sums
+
+
+@kernel
 def number_pairs(pairs: IntMatrix, count: int) -> tuple[Ints, IntMatrix]:
     """Each pair's number, and the distinct pairs. A pair's first member is below `count`."""
     latest = np.full(count, -1, np.int32)  # pairs with one first member form a linked list
