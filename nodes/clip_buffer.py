@@ -15,7 +15,6 @@ from streamseg.runtime.messages import ClipMessage, Message
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision.description import SuperpixelGraph
 
-_LIVE_WAIT_MS = 45.0
 _LIVE_HELD = 2
 MOST_DENSE_SUPERPIXELS = 4000  # a clip; an n x n matrix of them takes 64 MB
 
@@ -34,11 +33,12 @@ class ClipSettings(NodeSettings, frozen=True):
     length: Annotated[int, Meta(ge=1, le=16, description="frames a clip")] = 6
     overlap: Annotated[int, Meta(ge=0, description="frames shared with the previous clip")] = 1
     max_wait_ms: (
-        Annotated[
-            float, Meta(ge=0, description="for a clip to fill; unset is 45 if live, else no limit")
-        ]
+        Annotated[float, Meta(ge=0, description="for a clip to fill; unset, a file has no limit")]
         | None
     ) = None
+    live_wait_ms: Annotated[
+        float, Meta(ge=0, description="a live source's limit while max_wait_ms is unset")
+    ] = 45.0
 
     def __post_init__(self) -> None:
         if self.overlap >= self.length:
@@ -81,7 +81,7 @@ class ClipBuffer(Node):
         if limit is None:
             if not self.context.live:
                 return False
-            limit = _LIVE_WAIT_MS
+            limit = self.settings.live_wait_ms
         waited = latest.stamp.media_time - self._frames[-self._new].stamp.media_time
         return latest.scene_start or 1000 * (waited + latest.seconds) > limit
 

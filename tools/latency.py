@@ -118,6 +118,8 @@ def measure(video: Path | None = None, seconds: float = 15.0) -> Figures:
                 figures["one camera, packet sent to result received"] = spread(
                     from_outside(camera, heard)
                 )
+            with pipeline("segment", camera.url, "--preset=learned", "--publish", port) as run:
+                figures["one camera, learned"] = summary(listen(port, seconds), run)
             figures |= with_a_browser(camera, seconds)
             ports = {"first": free_port(), "second": free_port()}
             (folder / "two.toml").write_text(

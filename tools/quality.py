@@ -38,6 +38,7 @@ RUNS: dict[str, tuple[str, dict[str, object]]] = {
     "default, no enhancement": ("default", {"lrd.strength": 0}),
     "default, no flow": ("default", {"features.flow": False}),
     "default, clips as when live": ("default", {"clip_buffer.max_wait_ms": 45}),
+    "learned, clips as when live": ("learned", {"clip_buffer.max_wait_ms": 25}),
 }
 
 
