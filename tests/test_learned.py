@@ -124,6 +124,14 @@ def test_a_folder_of_weights_needs_no_network_and_a_corrupt_cache_is_rebuilt(tmp
     assert "model.safetensors is corrupt" in line
 
 
+def test_onnx_runtime_keeps_no_telemetry_record(tmp_path, video, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    run = cli("segment", video, "--preset=learned", "--max-frames=2", "--jsonl=-")
+    assert run.returncode == 0 and len(run.stdout.splitlines()) == 2
+    assert not any(tmp_path.iterdir())
+
+
 def test_a_failed_download_is_one_line_and_the_default_needs_none(tmp_path, video):
     environment = empty_caches(
         tmp_path, HF_ENDPOINT=f"http://127.0.0.1:{free_port()}", NO_PROXY="*"

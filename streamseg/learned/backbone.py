@@ -1,5 +1,7 @@
 """Runs a frozen network on one thread."""
 
+import os
+
 import cv2
 import numpy as np
 
@@ -31,6 +33,8 @@ class Backbone:
     def __init__(
         self, model: bytes, provider: str = "CPUExecutionProvider", name: str = ""
     ) -> None:
+        # Its official builds report to their maker and store a device id, unless told first.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
         available = onnxruntime.get_available_providers()
