@@ -6,7 +6,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Floats, Image, Ints, LabelMap, Matrix
 from streamseg.kernels import f32, i32, kernel
 from streamseg.vision.description import SuperpixelGraph
-from streamseg.vision.motion import Motion
+from streamseg.vision.motion import Motion, calmed
 
 _QUIET_SHARE = 0.8  # of the frame, for the camera to count as fixed
 _LEARN_SECONDS = 1.0
@@ -40,7 +40,7 @@ class Backdrop:
             # Automatic exposure and white balance move every pixel at once.
             gain = float(np.median((now[:, 0] + 1) / (then[:, 0] + 1)))
             green, blue = np.median(now[:, 1:] - then[:, 1:], axis=0).astype(int).tolist()
-            calm = cv2.blur(lab, (3, 3))
+            calm = calmed(lab)
             shows, self._hidden = _match(calm, self._colours, self._labels, gain, green, blue)
             if cv2.countNonZero(shows) > _FEWEST_MATCHES * shows.size:
                 self._shows = cv2.morphologyEx(shows, cv2.MORPH_OPEN, _SPECK)
@@ -88,7 +88,7 @@ class Backdrop:
             return
         self._fixed_for += motion.seconds
         if self._fixed_for >= _LEARN_SECONDS:
-            seen = cv2.blur(lab, (3, 3)), labels, motion.active, self._shows
+            seen = calmed(lab), labels, motion.active, self._shows
             _learn(*seen, self._fixed_for, self._colours, self._labels, self._rested)
             self.slots = set(np.flatnonzero(np.bincount(self._labels.ravel())).tolist()) - {0}
             self._fixed_for = 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
 from streamseg.regions.ncut import sparse_ncut
 from streamseg.vision.description import SuperpixelGraph
-from streamseg.vision.pooling import pair_gaps, pool_rows
+from streamseg.vision.pooling import blend_rows, colour_gaps, pair_gaps
 
 # What each cue adds to the contrast across a border. Each cue runs from 0 to 1.
 EDGE_WEIGHT = 0.8
@@ -21,7 +21,6 @@ MOTION_SCALE = 3.8
 CONTRAST_SCALE = 0.095  # a graph weight falls by e for each such step in contrast
 LINK_WEIGHT = 0.12
 _SMALLEST_LINK = 0.15  # of a superpixel's area
-_COLOUR_AXES = np.array([0.4, 1, 1], np.float32)
 
 
 def frame_starts(graphs: Sequence[SuperpixelGraph]) -> Ints:
@@ -65,14 +64,14 @@ def over_cut(
 def _shift_ahead(graph: SuperpixelGraph, following: SuperpixelGraph) -> Matrix:
     """A scene's first frame has no flow of its own, so it takes that of the next frame."""
     moved = np.column_stack((following.shift, np.ones_like(following.area)))
-    carried = moved[following.links[:, 0]] * following.link_areas[:, None]
-    sums = pool_rows(following.links[:, 1].copy(), len(graph.area), carried)
+    backward = following.links[:, ::-1].copy()
+    sums = blend_rows(backward, following.link_areas, len(graph.area), moved)
     usual = np.median(following.shift, axis=0)
     return ((sums[:, :2] + usual) / (sums[:, 2:] + 1)).astype(np.float32)
 
 
 def _border_contrast(graph: SuperpixelGraph, shift: Matrix, embedding: Matrix) -> Floats:
-    colour = pair_gaps(graph.colour * _COLOUR_AXES, graph.pairs)
+    colour = colour_gaps(graph.colour, graph.pairs)
     motion = pair_gaps(shift, graph.pairs)
     # Flow errs more when everything moves fast.
     usual_motion = MOTION_SCALE + 2 * float(motion.sum()) / max(1, len(motion))

@@ -173,6 +173,11 @@ def pair_gaps(points: Matrix, pairs: IntMatrix) -> Floats:
     return gaps
 
 
+def colour_gaps(colour: Matrix, pairs: IntMatrix) -> Floats:
+    """The Lab distance of each pair. 8-bit L runs to 255, so it is brought to a and b's scale."""
+    return pair_gaps(colour * np.array([0.4, 1, 1], np.float32), pairs)
+
+
 def unit_rows(rows: np.ndarray) -> Matrix:
     """Each row scaled to length 1; a row of zeros stays."""
     return (rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)).astype(np.float32)
