@@ -80,7 +80,8 @@ def same_labels(first, second):
 def write_video(path, frames, codec="libx264", pix_fmt="yuv420p", times=None, prepare=None, **mux):
     with av.open(str(path), "w", container_options=mux) as container:
         stream = container.add_stream(codec, 30, {"preset": "ultrafast"} if "264" in codec else {})
-        (stream.height, stream.width), stream.pix_fmt = frames[0].shape[:2], pix_fmt
+        encoder = stream.codec_context
+        (encoder.height, encoder.width), encoder.pix_fmt = frames[0].shape[:2], pix_fmt
         if times:
             stream.codec_context.time_base = Fraction(1, 1000)
         if prepare:

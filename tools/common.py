@@ -52,7 +52,8 @@ def encode(frames: Iterable[np.ndarray], path: Path, size: tuple[int, int], **op
     """Write H.264 at 30 frames a second."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 30, {"preset": "veryfast", **options})
-        stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = *size, "yuv420p"
         for image in frames:
             resized = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(resized, "bgr24")))

@@ -18,7 +18,8 @@ class LabelVideoWriter:
 
     def write(self, result: Result) -> None:
         stream, (height, width) = self._recorder.stream, result.runs.shape
-        if stream and (stream.height, stream.width) != (height, width):
+        encoder = stream.codec_context if stream else None
+        if encoder and (encoder.height, encoder.width) != (height, width):
             self._recorder.close()
             self._recorder = Recorder(next_part(self._path))
         if not self._recorder.stream:

@@ -55,7 +55,6 @@ class CameraFeed:
             format=camera.format,
             options=camera.options | probing,
             timeout=(OPEN_SECONDS, self._stall),
-            metadata_errors="ignore",
         ) as container:
             self._probe_longer = not self._probe_longer
             if not container.streams.video or not container.streams.video[0].codec_context:

@@ -22,7 +22,7 @@ class VideoFile:
         # A playlist must not reach out to the network. Padding counts towards max_pixels.
         options = {"protocol_whitelist": "file", "max_pixels": str(2 * MOST_PIXELS)}
         try:
-            self._container = av.open(f"file:{path}", options=options, metadata_errors="ignore")
+            self._container = av.open(f"file:{path}", options=options)
         except av.FFmpegError as error:
             readable = isinstance(error, av.InvalidDataError | av.error.EOFError)
             reason = "it is not a video, or it was cut short" if readable else error.strerror
@@ -65,7 +65,7 @@ class VideoFile:
         stream = moving[0]
         if stream.codec_context is None:
             raise StreamsegError(f"{self._path} has a video codec that cannot be decoded")
-        check_size(stream.width, stream.height, self._path)
+        check_size(stream.codec_context.width, stream.codec_context.height, self._path)
         stream.codec_context.thread_count = 1
         stream.codec_context.options = {"max_pixels": str(2 * MOST_PIXELS)}
         return stream

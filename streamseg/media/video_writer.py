@@ -42,9 +42,10 @@ class Recorder:
     ) -> av.VideoStream:
         stream = self._container.add_stream(codec, 30, options)
         assert isinstance(stream, av.VideoStream)
-        (stream.width, stream.height), stream.pix_fmt = size, pixels
-        stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS)
-        stream.codec_context.thread_count = 1
+        encoder = stream.codec_context
+        (encoder.width, encoder.height), encoder.pix_fmt = size, pixels
+        stream.time_base = encoder.time_base = Fraction(1, _TICKS)
+        encoder.thread_count = 1
         self.stream = stream
         return stream
 
@@ -84,8 +85,8 @@ class VideoWriter:
         self._recorder = Recorder(path, endless)
 
     def write(self, image: Image, time: float) -> None:
-        stream = self._recorder.stream or self._add_stream(image)
-        planes = cv2.cvtColor(_fit(image, stream.width, stream.height), cv2.COLOR_BGR2YUV_I420)
+        encoder = (self._recorder.stream or self._add_stream(image)).codec_context
+        planes = cv2.cvtColor(_fit(image, encoder.width, encoder.height), cv2.COLOR_BGR2YUV_I420)
         self._recorder.write(av.VideoFrame.from_numpy_buffer(planes, "yuv420p"), time)
 
     def close(self) -> None:
