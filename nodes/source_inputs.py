@@ -15,6 +15,7 @@ from streamseg.errors import StreamsegError
 from streamseg.live import cameras, feeds
 from streamseg.live.reader import LiveReader
 from streamseg.media import images
+from streamseg.media.damage import Damaged
 from streamseg.media.frames import Decoded, to_bgr
 from streamseg.media.video_file import VideoFile
 from streamseg.paths import user_path
@@ -98,16 +99,26 @@ class StoredInput:
             raise StreamsegError(f"cannot read {self._uri}: {error.strerror}") from None
         if self._path.is_file() and not size:
             raise StreamsegError(f"{self._path} is empty")
+        if not (self._path.is_file() or self._path.is_dir()):
+            return None
         try:
-            return next(self._read()).image if self._path.is_file() or self._path.is_dir() else None
+            for frame in self._read():
+                if isinstance(frame, Decoded):
+                    return frame.image
+            raise StreamsegError(f"every frame of {self._path} is damaged")
         finally:
             self.close()
 
     def open(self, context: Context) -> None:
+        self._damage = context.damage
         self._frames = self._read() if self.arrays is None else self._from_arrays(self.arrays)
 
     def grab(self) -> Capture | Gap:
         frame = next(self._frames, Gap.END)
+        while isinstance(frame, Damaged):
+            self._decoded += frame.frames
+            self._damage.note(frame)
+            frame = next(self._frames, Gap.END)
         if not isinstance(frame, Decoded):
             return frame
         self._decoded += 1
@@ -129,7 +140,7 @@ class StoredInput:
             else:
                 yield Decoded(to_bgr(array, f"frame {index}"), index / self._fps)
 
-    def _read(self) -> Iterator[Decoded]:
+    def _read(self) -> Iterator[Decoded | Damaged]:
         path = self._path
         if path.suffix in _BAG_SUFFIXES or (path / "metadata.yaml").exists():
             extras.require("ros", "reading a bag")

@@ -83,6 +83,7 @@ def summarise(health: Health) -> None:
             f"{source}: {account.decoded} frames read, {account.done} done, "
             f"{account.dropped} dropped, {account.lost} lost; "
             f"{seconds:.1f} s, {account.done / seconds:.0f} frames a second"
+            + (f"; {account.damaged} damaged" if account.damaged else "")
         )
 
 
@@ -120,6 +121,7 @@ def _source_figures(health: Health, source: str) -> dict[str, str]:
         "done": str(account.done),
         "dropped": str(account.dropped),
         "lost": str(account.lost),
+        "damaged": str(account.damaged),
         "age": "-" if age is None else f"{age:.1f} s",
         "p95": "-" if p95 is None else f"{p95:.0f} ms",
     }

@@ -17,7 +17,7 @@ _FILE_SLACK = 12
 _FILE_SLACK_BYTES = 80 << 20
 _CLIP_SLACK_BYTES = 8 << 20  # for two clips more: small frames move through in bursts
 
-_NEXT_EPOCH, _DECODED, _ADMITTED, _DONE = range(4)  # then one _DONE per further sink
+_NEXT_EPOCH, _DECODED, _DAMAGED, _ADMITTED, _DONE = range(5)  # then one _DONE per further sink
 
 
 class Admission:
@@ -31,6 +31,7 @@ class Admission:
         self._held = graph.frames_held(vertex.name)
         self._counts = self._source.context.durable_counters(_DONE + len(self._sinks))
         self._decoded_before = int(self._counts[_DECODED])
+        self._damaged_before = int(self._counts[_DAMAGED])
         self._epoch: int | None = None  # None until the graph is ready, and once finished
         self._sequence = 0
         self._through = dict.fromkeys(self._sinks, 0)
@@ -80,14 +81,18 @@ class Admission:
         source = self._source
         state, seen, expected = source.progress()
         if not (self._draining or self._counts[_ADMITTED] == source.max_frames):
-            self._counts[_DECODED] = max(self._counts[_DECODED], self._decoded_before + seen)
+            self._count(seen)
         state = "ended" if self._finished else state
         if source.live and not self._finished:
             for sink in self._sinks:
                 self._links.signal(Notice(sink, state))
-        decoded, admitted, *done = self._counts[_DECODED:].tolist()
+        decoded, damaged, admitted, *done = self._counts[_DECODED:].tolist()
         expected = min((n for n in (expected, source.max_frames) if n), default=None)
-        return Account(state, expected, decoded, admitted, min(done), self._under_way())
+        return Account(state, expected, decoded, admitted, min(done), self._under_way(), damaged)
+
+    def _count(self, seen: int) -> None:
+        self._counts[_DECODED] = max(self._counts[_DECODED], self._decoded_before + seen)
+        self._counts[_DAMAGED] = self._damaged_before + self._source.context.damage.frames
 
     def _admit(self, epoch: int) -> bool:
         try:
@@ -100,12 +105,13 @@ class Admission:
             stamp = Stamp(
                 self.vertex.name, epoch, index, self._sequence, *times, capture.name, capture.header
             )
-            self._counts[_DECODED] = max(self._counts[_DECODED], index + 1)
+            self._count(capture.number + 1)
             self._counts[_ADMITTED] += 1
             self._sequence += 1
             self.work.frames += 1
             self._links.emit(self.vertex, self._source.process(stamp, capture))
         elif capture is Gap.END:
+            self._count(self._source.progress()[1])  # the last frames may have been damaged
             self._draining = True
         elif capture is Gap.BREAK and self._sequence:
             self._end_epoch(epoch)

@@ -59,11 +59,12 @@ class Account(msgspec.Struct):
     admitted: int = 0
     done: int = 0
     under_way: int = 0
+    damaged: int = 0  # missing or unsound, so skipped; `decoded` includes them
 
     @property
     def dropped(self) -> int:
         """Passed over for a newer frame."""
-        return self.decoded - self.admitted
+        return max(0, self.decoded - self.admitted - self.damaged)
 
     @property
     def lost(self) -> int:

@@ -20,10 +20,11 @@ class _HealthCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         health = self._health
         for name, text in (
-            ("decoded", "Frames that the source decoded"),
+            ("decoded", "Frames that the source read"),
             ("done", "Frames that reached every sink"),
             ("dropped", "Frames passed over for a newer one"),
             ("lost", "Frames under way when a node failed"),
+            ("damaged", "Frames skipped because they were missing or unsound"),
         ):
             counter = CounterMetricFamily(f"streamseg_frames_{name}", text, labels=["source"])
             for source, account in list(health.accounts.items()):

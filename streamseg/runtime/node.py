@@ -2,13 +2,14 @@
 
 import enum
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import msgspec
 import numpy as np
 
+from streamseg.media.damage import DamageLog
 from streamseg.results import Header, Stamp
 from streamseg.runtime.messages import Message
 
@@ -34,6 +35,7 @@ class Context:
     wake: Callable[[], None]  # for a source's own thread: ask for a call to `grab`
     is_watched: Callable[[type[Message]], bool]  # a viewer wants this type of message
     directory: Path | None
+    damage: DamageLog = field(default_factory=DamageLog)  # for a source: the frames that it skips
 
     def durable_counters(self, size: int) -> np.ndarray:
         """`size` int64 values, zero at first, that outlive a restart of this node."""
@@ -119,7 +121,7 @@ class Service(Node):
 class Capture(msgspec.Struct, frozen=True):
     """A frame that a source has decoded."""
 
-    number: int  # how many frames this source object decoded before it
+    number: int  # how many frames this source object read before it, damaged or not
     media_time: float
     wall_time: float
     monotonic_time: float
@@ -150,7 +152,7 @@ class Source(Node):
         raise NotImplementedError
 
     def progress(self) -> tuple[SourceState, int, int | None]:
-        """The state, the frames decoded so far, admitted or not, and how many there will be.
+        """The state, the frames read so far, admitted or not, and how many there will be.
 
         Called a few times a second. Raise if a thread of the source's own has hung.
         """
