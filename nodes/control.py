@@ -32,4 +32,4 @@ class Control(Service):
             raise unknown("command", name, {c for v in board.graph for c in v.node.commands})
         if len(nodes) > 1:
             raise StreamsegError(f'say which "node" is meant: {", ".join(nodes)}')
-        return board.ask(nodes[0], request).result()
+        return board.ask(nodes[0], request).result() or {}

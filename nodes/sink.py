@@ -1,7 +1,8 @@
 """The sink: hands results to subscribers, to files, or to the calling program."""
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Protocol
 
@@ -14,6 +15,7 @@ from streamseg.exports.label_images import LabelWriter, davis_png, sixteen_bit_p
 from streamseg.exports.label_video import LabelVideoWriter
 from streamseg.live.endpoints import zmq_endpoint
 from streamseg.live.publisher import Publisher
+from streamseg.media.claims import claiming
 from streamseg.media.outputs import check_file, next_part
 from streamseg.media.overlay import overlay
 from streamseg.media.video_writer import FORMATS, VideoWriter
@@ -73,11 +75,25 @@ class Sink(Node):
             extras.require("ros", "writing a bag")
         if (settings.rle or settings.polygons) and not settings.jsonl:
             raise StreamsegError("--rle and --polygons add to the JSON lines, so they need --jsonl")
+        self._check_paths()
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        with ExitStack() as claims:
+            for key, path in sorted(self._paths.items(), key=lambda item: item[1].absolute()):
+                if (key, path) != ("jsonl", STANDARD_OUTPUT):
+                    claims.enter_context(claiming(path, is_folder=key in _FOLDERS))
+            self._check_paths()  # another run may have come and gone since `check`
+            yield
+
+    def _check_paths(self) -> None:
         for key, path in self._paths.items():
             if key in _FOLDERS:
-                LabelWriter.check(path, settings.overwrite)
+                LabelWriter.check(path, self.settings.overwrite)
             elif (key, path) != ("jsonl", STANDARD_OUTPUT):
-                check_file(path, settings.overwrite, _FILES[key])
+                check_file(path, self.settings.overwrite, _FILES[key])
+            elif sys.stdout is None:
+                raise StreamsegError("cannot write standard output: it is closed")
 
     def open(self) -> None:
         if self.settings.publish:

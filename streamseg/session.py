@@ -1,6 +1,7 @@
 """A graph whose results come back to the calling program."""
 
 import os
+import weakref
 from collections import deque
 from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import Future
@@ -51,14 +52,16 @@ class Session:
         self.ready: deque[Result] = deque()
         self._sink.deliver = self.ready.append
         self.supervisor = Supervisor(graph)
+        if not self._live:  # whose thread the mailbox stops
+            # Also at exit, while all still works: once the interpreter takes itself apart,
+            # ZeroMQ has lost track of its sockets, and waits for them for ever.
+            weakref.finalize(self, self.supervisor.abandon)
 
     def results(self) -> Generator[Result, None, None]:
         return self._newest_results() if self._live else self._every_result()
 
     def ask(self, node: str, command: dict[str, object]) -> Any:
         """Wait for a node's answer. The run must have begun."""
-        if self.supervisor.has_ended:
-            raise StreamsegError("the stream has ended")
         answer: Future[Any] = self.supervisor.switchboard.ask(node, command)
         while not self._live and not answer.done():
             if not self.supervisor.step():

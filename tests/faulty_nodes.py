@@ -3,10 +3,17 @@
 import os
 import random
 import signal
+import sys
 import time
+from typing import ClassVar
 
+import msgspec
+import numpy as np
+
+from streamseg import StreamsegError
 from streamseg.nodes.lrd import LowRankSolver
 from streamseg.nodes.superpixelizer import Superpixelizer, SuperpixelSettings
+from streamseg.nodes.tracker import Tracker
 
 
 class FaultSettings(SuperpixelSettings, frozen=True):
@@ -14,8 +21,23 @@ class FaultSettings(SuperpixelSettings, frozen=True):
     at: int = 10
 
 
+class Fail(msgspec.Struct):
+    how: str
+
+
 class Faulty(Superpixelizer):
     Settings = FaultSettings
+    commands: ClassVar = {"fail": Fail}
+
+    def command(self, command):
+        match command.how:
+            case "raise":
+                raise OSError("\udcff")
+            case "exit":
+                sys.exit(3)
+            case "mute":
+                raise StreamsegError("")
+        return {"sum": object() if command.how == "object" else np.arange(3).sum()}
 
     def open(self):
         if self.settings.fault == "open":
@@ -41,3 +63,12 @@ class Jittery(LowRankSolver):
     def process(self, clip):
         time.sleep(random.Random(clip.number).random() * 0.03)
         return super().process(clip)
+
+
+class Annotating(Tracker):
+    def process(self, *messages):
+        for segmentation in super().process(*messages):
+            yield segmentation.with_extras(
+                ranges=np.array([[0.5, np.inf], [np.nan, 2]], np.float32),
+                by_id={1: (np.uint8(3), np.True_), np.int64(2): [np.float64(0.25)]},
+            )

@@ -4,9 +4,8 @@ import json
 import sys
 import tempfile
 from importlib.metadata import version as installed_version
-from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 from setproctitle import setproctitle
@@ -16,6 +15,7 @@ from streamseg.cli.console import say, show_logs
 from streamseg.cli.describing import describe_graph, describe_node_types
 from streamseg.cli.options import flag, option, with_shared_options
 from streamseg.cli.running import run_graph
+from streamseg.cli.streams import prepare_streams, print_out
 from streamseg.errors import StreamsegError, redact
 from streamseg.runtime import graph_file
 from streamseg.runtime.graph import Graph
@@ -31,7 +31,7 @@ Preset = Annotated[str, typer.Option(metavar="NAME", help="default, paper or lea
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(installed_version("streamseg"))
+        print_out(installed_version("streamseg"))
         raise typer.Exit
 
 
@@ -94,7 +94,7 @@ def run(
         return _run(tables, **options)
     checked = _graph(tables, options)
     checked.check(inputs_needed=False)
-    print(describe_graph(checked))
+    print_out(describe_graph(checked))
     return 0
 
 
@@ -118,7 +118,7 @@ def demo(**options: Any) -> int:
 @app.command()
 def nodes() -> None:
     """List every type of node, with its ports and settings."""
-    print(describe_node_types())
+    print_out(describe_node_types())
 
 
 @app.command()
@@ -134,7 +134,7 @@ def evaluate(
     from streamseg.evaluation.folders import describe, score_folders
 
     scores = score_folders(found, truth, objects)
-    print(json.dumps(scores) if as_json else describe(scores))
+    print_out(json.dumps(scores) if as_json else describe(scores))
 
 
 def _numbers(text: str, name: str, form: str) -> list[float]:
@@ -161,7 +161,7 @@ def _run(tables: Tables, **options: Any) -> int:
 
 def execute(arguments: list[str]) -> int:
     """Run a command line, and return its exit status."""
-    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    prepare_streams()
     shown = [redact(argument) for argument in arguments]
     if shown != arguments:  # every user of the machine can read a command line
         setproctitle(" ".join(["streamseg", *shown]))
@@ -169,6 +169,9 @@ def execute(arguments: list[str]) -> int:
         return app(arguments or ["--help"], prog_name="streamseg", standalone_mode=False) or 0
     except StreamsegError as error:
         say(f"error: {error}")
+        return 1
+    except OSError as error:  # such as a full disk under the help text or the demo's scene
+        say(f"error: {error.strerror or error}")
         return 1
     except typer.TyperException as error:
         say(f"error: {error.format_message()}")

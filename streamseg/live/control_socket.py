@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import zmq
 
-from streamseg.errors import StreamsegError
+from streamseg.errors import cause_of
 from streamseg.live.binding import BoundSocket
 
 _LARGEST_REQUEST = 16 << 20
@@ -16,7 +16,9 @@ _LARGEST_REQUEST = 16 << 20
 class ControlSocket:
     def __init__(self, endpoint: str, answer: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
         self._answer = answer
-        self._bound = BoundSocket(zmq.REP, endpoint, "listen", maxmsgsize=_LARGEST_REQUEST)
+        self._bound = BoundSocket(
+            zmq.REP, endpoint, "listen", maxmsgsize=_LARGEST_REQUEST, rcvtimeo=100
+        )
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="streamseg-control", daemon=True)
         self._thread.start()
@@ -29,11 +31,12 @@ class ControlSocket:
     def _serve(self) -> None:
         socket = self._bound.socket
         while not self._stop.is_set():
-            if not socket.poll(100):
+            try:  # no poll: it also reports messages that REP then discards
+                request = socket.recv_multipart()[0]
+            except zmq.Again:
                 continue
-            request = socket.recv_multipart()[0]
             try:
                 reply = {"ok": True, **self._answer(msgspec.json.decode(request, type=dict))}
-            except (StreamsegError, msgspec.DecodeError, ValueError, RecursionError) as error:
-                reply = {"ok": False, "error": str(error)}
+            except Exception as error:  # the client is owed a reply, and later ones a server
+                reply = {"ok": False, "error": cause_of(error)}
             socket.send(msgspec.json.encode(reply))

@@ -12,12 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
+import msgspec
 import zmq
 
 from streamseg.errors import StreamsegError, cause_of, redact, unknown
 from streamseg.runtime import control
 from streamseg.runtime.admission import Admission
 from streamseg.runtime.graph import CALLER, Graph
+from streamseg.runtime.json_values import as_json_value
 from streamseg.runtime.links import Copy, Links, Parcel, Reply, Request, Watch
 from streamseg.runtime.messages import Message
 from streamseg.runtime.node import Context, Node, Source
@@ -139,6 +141,9 @@ class Host:
     def halt(self, source: str) -> None:
         """Stop working for one source, and close its nodes."""
         self._beat()
+        if self._switchboard:
+            nodes = [vertex.name for vertex in self._graph if vertex.source == source]
+            self._switchboard.disconnect(nodes, "the stream has ended")
         for name in [n for n in self._opened if self._graph.vertices[n].source == source]:
             self._opened.remove(name)
             self._drivers.pop(name, None)
@@ -148,8 +153,6 @@ class Host:
     def close(self) -> None:
         for source in self._graph.sources:
             self.halt(source)
-        if self._switchboard:
-            self._switchboard.give_up(math.inf)
         self._services.close()
         self._links.close()
         self._alarm.close()
@@ -177,8 +180,9 @@ class Host:
         elif parcel.to not in self._drivers:
             return
         elif isinstance(parcel, Request):
-            with self._blaming(parcel.to):
-                self._links.send(CALLER, _answer(self._graph.vertices[parcel.to].node, parcel))
+            self._links.send(CALLER, _answer(self._graph.vertices[parcel.to].node, parcel))
+            if time.monotonic() >= self._next_beat:  # a queue of requests is no hang
+                self._beat()
         else:
             self._drivers[parcel.to].accept(parcel, message)
             self._busy = True
@@ -202,12 +206,13 @@ class Host:
 
 
 def _answer(node: Node, request: Request) -> Reply:
-    arguments = dict(request.command)
-    name = str(arguments.pop("command", ""))
+    """Whatever goes wrong is the request's failure, not the node's."""
     try:
+        arguments = msgspec.msgpack.decode(request.command)
+        name = str(arguments.pop("command", ""))
         if name not in node.commands:
             raise unknown("command", name, node.commands, f" for {request.to}")
         command = convert(arguments, node.commands[name], name)
-        return Reply(request.ticket, node.command(command), None)
-    except StreamsegError as error:
-        return Reply(request.ticket, None, str(error))
+        return Reply(request.ticket, as_json_value(node.command(command), "the answer"), None)
+    except (Exception, SystemExit) as error:
+        return Reply(request.ticket, None, cause_of(error).encode(errors="replace").decode())

@@ -11,7 +11,7 @@ import zmq
 from streamseg.runtime import wire
 from streamseg.runtime.graph import CALLER, Graph, Vertex
 from streamseg.runtime.messages import Message
-from streamseg.runtime.node import SourceState
+from streamseg.runtime.node import SourceState, no_room_in
 
 
 class Data(msgspec.Struct, tag=True, array_like=True):
@@ -53,7 +53,7 @@ class Request(msgspec.Struct, tag=True, array_like=True):
 
     to: str
     ticket: int
-    command: dict[str, Any]
+    command: bytes  # a MessagePack map, packed by whoever asks so that a bad one fails there
 
 
 class Reply(msgspec.Struct, tag=True, array_like=True):
@@ -108,7 +108,11 @@ class Links:
             self._zmq.reconnect_ivl = 20
             self._zmq.sndbuf = 4 << 20
             self.inbox = self._zmq.socket(zmq.PULL)
-            self.inbox.bind(self._address(host))
+            try:
+                self.inbox.bind(self._address(host))
+            except zmq.ZMQError as error:
+                self.close()
+                raise no_room_in(directory.parent, zmq.strerror(error.errno or 0)) from None
 
     def emit(self, sender: Vertex, messages: Iterable[Message]) -> None:
         for message in messages:

@@ -6,6 +6,7 @@ import msgspec
 
 from streamseg.arrays import Image
 from streamseg.results import ObjectStatus, Region, Result, Runs, Stamp
+from streamseg.runtime.json_values import as_json_value
 
 
 class Message(msgspec.Struct, frozen=True):
@@ -61,8 +62,15 @@ class Segmentation(Message, frozen=True):
     objects: list[ObjectStatus] = []
     extras: dict[str, Any] = {}  # anything that JSON can hold; it reaches every output
 
+    def __post_init__(self) -> None:
+        if self.extras:
+            plain = {str(k): as_json_value(v, f"the extra {k!r}") for k, v in self.extras.items()}
+            msgspec.structs.force_setattr(self, "extras", plain)
+
     def with_extras(self, **extras: Any) -> "Segmentation":
-        return msgspec.structs.replace(self, extras=self.extras | extras)
+        fields: dict[str, Any] = msgspec.structs.asdict(self)
+        fields["extras"] = self.extras | extras
+        return type(self)(**fields)
 
     def result(self) -> Result:
         stamp = msgspec.structs.asdict(self.stamp)

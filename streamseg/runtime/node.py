@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import msgspec
 import numpy as np
 
+from streamseg.errors import StreamsegError
 from streamseg.media.damage import DamageLog
 from streamseg.results import Header, Stamp
 from streamseg.runtime.messages import Message
@@ -42,9 +44,16 @@ class Context:
         if self.directory is None:
             return np.zeros(size, np.int64)
         path = self.directory / f"{self.name}.{size}.counters"
-        with path.open("ab") as file:
-            file.truncate(8 * size)
+        try:
+            with path.open("ab") as file:  # not sparse: on a full disk, filling a hole is SIGBUS
+                file.write(bytes(8 * size - file.tell()))
+        except OSError as error:
+            raise no_room_in(self.directory.parent, error.strerror) from None
         return np.asarray(np.memmap(path, np.int64, "r+"))
+
+
+def no_room_in(folder: object, reason: str | None) -> StreamsegError:
+    return StreamsegError(f"cannot write temporary files in {folder}: {reason}; set TMPDIR")
 
 
 class Node:
@@ -80,6 +89,10 @@ class Node:
 
     def check(self, facts: dict[str, int]) -> None:
         """Raise StreamsegError if the run cannot work. `facts` are passed on downstream."""
+
+    def claim(self) -> AbstractContextManager[object]:
+        """Keep other runs from its outputs. Held by the supervisor, so it outlasts restarts."""
+        return nullcontext()
 
     def abridge(self, message: Message) -> Message:
         """What it needs of an input, as the same type. Runs in the sender's process, unopened."""

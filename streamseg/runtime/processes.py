@@ -16,6 +16,7 @@ from pathlib import Path
 import msgspec
 
 from streamseg.runtime.graph_file import Tables
+from streamseg.runtime.node import no_room_in
 
 _ONE_THREAD = (
     "OMP_NUM_THREADS",
@@ -34,8 +35,13 @@ class RunDirectory:
     """A private folder for the sockets, and for counters that outlive a process."""
 
     def __init__(self) -> None:
-        fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_BASE
-        self.path = Path(tempfile.mkdtemp(prefix="streamseg-", dir=None if fits else "/tmp"))
+        base = "any folder"
+        try:
+            base = tempfile.gettempdir()
+            base = base if len(os.fsencode(base)) <= _LONGEST_BASE else "/tmp"
+            self.path = Path(tempfile.mkdtemp(prefix="streamseg-", dir=base))
+        except OSError as error:
+            raise no_room_in(base, error.strerror) from None
         self._lock = os.open(self.path, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_SH)  # systemd-tmpfiles does not age a locked folder
 
@@ -74,6 +80,7 @@ class LauncherProcess:
             # so it goes through the socket and not on the command line.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "streamseg.runtime.launcher", *arguments],
+                stdout=None if sys.__stdout__ else subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env=_KEEP_MEMORY | os.environ | dict.fromkeys(_ONE_THREAD, "1") | paths,
                 start_new_session=True,

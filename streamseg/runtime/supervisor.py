@@ -1,11 +1,13 @@
 """Starts a graph's processes, watches them, restarts those of live sources, and stops them all."""
 
 import logging
+import os
 import signal
+import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from multiprocessing.connection import wait
 
 from streamseg.errors import StreamsegError
@@ -19,6 +21,7 @@ from streamseg.runtime.switchboard import Switchboard
 
 CRASH_LOOP = 5  # failures in a row, each soon after its start
 _SOON_SECONDS = 15.0
+_ABANDON_SECONDS = 2.0  # for another thread to finish its step
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +47,9 @@ class Supervisor:
         self._drain_asked = self._draining = False
         self._patience = Patience(graph)
         self._limit_threads: Callable[[], AbstractContextManager[None]] = nullcontext
+        self._held = ExitStack()  # all that the run must give back
+        self._turn = threading.RLock()
+        self._owner: int | None = None  # the process that is running it
 
     def __enter__(self) -> "Supervisor":
         if not self._due:  # imported late, since a caller that only supervises needs neither
@@ -52,20 +58,41 @@ class Supervisor:
 
             load_kernels()
             self._limit_threads = OneThread().limit
-        self._directory = RunDirectory() if self._due else None
-        path = self._directory.path if self._directory else None
-        self._host = Host(self.graph, CALLER, path, self._local_events.append, self.switchboard)
-        try:
+        with ExitStack() as held:
+            for vertex in self.graph:
+                held.enter_context(vertex.node.claim())
+            if self._due:
+                self._directory = RunDirectory()
+                held.callback(self._directory.remove)
+            path = self._directory.path if self._directory else None
+            self._host = Host(self.graph, CALLER, path, self._local_events.append, self.switchboard)
+            held.callback(self._shut_down)
             self._host.open(restarted=False)
-        except BaseException:
-            self._shut_down()
-            raise
+            self._held, self._owner = held.pop_all(), os.getpid()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
-        self._shut_down()
+        if self._owner != os.getpid():  # abandoned, or a copy in a fork of the caller
+            return
+        with self._turn:
+            self._owner = None
+            self._held.close()
         if self._errors and error is None:
             raise StreamsegError("; ".join(self._errors.values()))
+
+    def abandon(self) -> None:
+        """End a run that its caller has left open, and complete its outputs. From any thread."""
+        self.drain()
+        if self._owner != os.getpid() or not self._turn.acquire(timeout=_ABANDON_SECONDS):
+            return
+        try:
+            while not self._processes and self.step(block=False) and self.busy:
+                pass
+            self.__exit__(None, None, None)
+        except StreamsegError as error:
+            log.error("%s", error)
+        finally:
+            self._turn.release()
 
     def drain(self) -> None:
         """Finish the frames under way and end. Safe in a signal handler or another thread."""
@@ -82,6 +109,10 @@ class Supervisor:
 
     def step(self, block: bool = True) -> bool:
         """Wait up to a heartbeat for something to do, and do it."""
+        with self._turn:
+            return self._step(block)
+
+    def _step(self, block: bool) -> bool:
         self._hear_local()
         self._fork_due()
         self._admit_ready()
@@ -265,8 +296,6 @@ class Supervisor:
                 process.kill()
             self._host.close()
             self._drop_launcher()
-            if self._directory:
-                self._directory.remove()
         self._hear_local()
         self.health.close_accounts()
 

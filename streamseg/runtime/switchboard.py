@@ -2,10 +2,13 @@
 
 import itertools
 import queue
+import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Any
+
+import msgspec
 
 from streamseg.errors import StreamsegError, unknown
 from streamseg.runtime.graph import Graph
@@ -26,20 +29,31 @@ class Switchboard:
         self._outgoing: queue.SimpleQueue[Request | Watch] = queue.SimpleQueue()
         self._tickets = itertools.count()
         self._unanswered: dict[int, tuple[Future[Any], str, float]] = {}
+        self._lock = threading.Lock()
+        self._out_of_reach: dict[str, str] = {}  # by node, why
 
     def ask(self, node: str, command: dict[str, Any]) -> Future[Any]:
         """The node's answer, or the StreamsegError with which it refused."""
         if node not in self.graph.vertices:
             raise unknown("node", node, self.graph.vertices)
+        try:
+            packed = msgspec.msgpack.encode(command)
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+            raise StreamsegError(f"bad value in the command: {error}") from None
         ticket, answer = next(self._tickets), Future[Any]()
         answer.set_running_or_notify_cancel()
-        self._unanswered[ticket] = answer, node, time.monotonic() + ANSWER_SECONDS
-        self._outgoing.put(Request(node, ticket, command))
+        with self._lock:
+            if node in self._out_of_reach:
+                raise StreamsegError(self._out_of_reach[node])
+            self._unanswered[ticket] = answer, node, time.monotonic() + ANSWER_SECONDS
+        self._outgoing.put(Request(node, ticket, packed))
         self.wake()
         return answer
 
     def watch(self, node: str, kinds: Iterable[type[Message]]) -> None:
         """For the next second or so, services get a sample of these messages of the node's."""
+        if node in self._out_of_reach:
+            return
         offered = self.graph.vertices[node].offers
         self._outgoing.put(Watch(node, [offered.index(kind) for kind in kinds], _WATCH_SECONDS))
         self.wake()
@@ -50,16 +64,21 @@ class Switchboard:
     def send(self, links: Links) -> None:
         while not self._outgoing.empty():
             links.broadcast(self._outgoing.get())
-        self.give_up(time.monotonic())
+        for ticket, (_, node, deadline) in self._unanswered.copy().items():
+            if deadline < time.monotonic():
+                self.accept(Reply(ticket, None, f"{node} did not answer"))
 
     def accept(self, reply: Reply) -> None:
         if waiting := self._unanswered.pop(reply.ticket, None):
-            if reply.error:
+            if reply.error is not None:
                 waiting[0].set_exception(StreamsegError(reply.error))
             else:
                 waiting[0].set_result(reply.answer)
 
-    def give_up(self, now: float) -> None:
-        for ticket, (_, node, deadline) in list(self._unanswered.items()):
-            if deadline < now:
-                self.accept(Reply(ticket, None, f"{node} did not answer"))
+    def disconnect(self, nodes: Iterable[str], reason: str) -> None:
+        """These nodes will never answer: refuse what waits for them, and all that comes later."""
+        with self._lock:
+            self._out_of_reach |= dict.fromkeys(nodes, reason)
+        for ticket, (_, node, _) in self._unanswered.copy().items():
+            if node in self._out_of_reach:
+                self.accept(Reply(ticket, None, reason))
