@@ -9,6 +9,7 @@ import numpy as np
 from numba.core import event
 
 from streamseg.arrays import layout_of
+from streamseg.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,17 +28,15 @@ _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "error_model": "
 
 
 def kernel(function: Function) -> Function:
-    """Compile `function` for its annotated argument types, and cache the code on disk.
-
-    Numba notices edits to the kernel's own file only, so kernels never call across files.
-    """
-    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    """Compile `function` for its annotated argument types, and cache the code on disk."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = KernelCache(compiled)  # what `cache=True` does, with Numba's own class
     registered.append(compiled)
     return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
-    """A helper that only kernels of the same file call."""
+    """A helper that only kernels call."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
@@ -61,9 +60,16 @@ class _CompileNotice(event.Listener):
     said = False
 
     def on_start(self, _: Any) -> None:
-        if not self.said:
+        if self.said:
+            return
+        self.said = True
+        if all(compiled._cache.writable for compiled in registered):
             log.warning("compiling kernels; this happens once and takes up to a minute")
-            self.said = True
+        else:
+            log.warning(
+                "compiling kernels, which takes up to a minute; "
+                "set NUMBA_CACHE_DIR to a writable folder to keep them for the next run"
+            )
 
     def on_end(self, _: Any) -> None:
         pass
