@@ -187,3 +187,13 @@ def test_a_backbone_of_ones_own_and_wrong_ones(tmp_path, frames):
     ):
         with pytest.raises(StreamsegError, match=cause):
             segment(frames[:1], preset="learned", settings={f"embedding.{key}": value})
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_provider_that_is_listed_but_does_not_load_is_an_error(monkeypatch):
+    model = load_model("", "")
+    Backbone(model)  # which imports onnxruntime with its telemetry off
+    listed = ["CUDAExecutionProvider", "CPUExecutionProvider"]  # as by a GPU build without CUDA
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: listed)
+    with pytest.raises(StreamsegError, match="CUDAExecutionProvider did not load"):
+        Backbone(model, "CUDAExecutionProvider")

@@ -47,16 +47,24 @@ class Backbone:
             self._session = onnxruntime.InferenceSession(
                 model, options, [provider], enable_fallback=False
             )
+            self._session.disable_fallback()  # older versions ignore the argument
+            if provider not in self._session.get_providers():  # it would go on with the CPU's
+                raise StreamsegError(
+                    f"the execution provider {provider} did not load; check that its driver and "
+                    "libraries are the versions that this ONNX Runtime needs"
+                )
             self._input = self._session.get_inputs()[0].name
             shapes = [level.shape for level in self(np.zeros((64, 96, 3), np.uint8))]
             if not all(1 < rows < columns <= 96 for rows, columns, _ in shapes):
                 raise ValueError(f"a 96x64 image gave maps of {shapes}")
             if sum(shape[2] for shape in shapes) > _MOST_CHANNELS:
                 raise ValueError(f"it gives more than {_MOST_CHANNELS} channels")
+        except StreamsegError:
+            raise
         except Exception as error:  # ONNX Runtime's errors have no common base
             raise StreamsegError(
                 f"{name or 'the model'} is not an ONNX backbone that takes (1, 3, H, W) of any "
-                f"size and gives (1, C, h, w) maps: {cause_of(error)[:200]}"
+                f"size and gives (1, C, h, w) maps on {provider}: {cause_of(error)[:200]}"
             ) from None
 
     def __call__(self, image: Image) -> list[Field]:
