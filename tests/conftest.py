@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from camera import HOW_TO_GET, RtspCamera, camera_video, find_server
+from deprecations import FILTERS
 from helpers import moving_scene, require, write_video
 from hypothesis import settings
 
@@ -13,12 +14,18 @@ from streamseg.learned.backbone import load_model
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
-# So that the program, started as a command, finds the nodes in faulty_nodes.py.
+# So that the program, started as a command, finds the nodes in faulty_nodes.py, and
+# runs sitecustomize.py.
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)
 
 # Under nohup the program would inherit an ignored SIGHUP, and rightly go on ignoring it.
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
+
+
+def pytest_configure(config):
+    for message, category, module in FILTERS:
+        config.addinivalue_line("filterwarnings", f"error:{message}:{category.__name__}:{module}")
 
 
 @pytest.fixture(scope="session")
