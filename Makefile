@@ -1,24 +1,51 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
+LOWEST := .venv-lowest
 
-.PHONY: demo test
+# One test of each main path.
+MAIN_PATHS := \
+	tests/test_install.py::test_the_demo \
+	tests/test_cli.py::test_all_outputs_agree_with_python \
+	tests/test_exports.py::test_all_exports_hold_the_same_labels \
+	tests/test_exports.py::test_supervision_takes_the_result \
+	tests/test_exports.py::test_labels_go_out_with_their_inputs_header \
+	tests/test_inputs.py::test_images_as_users_save_them \
+	tests/test_tracking.py::test_the_command_line_and_its_scores \
+	tests/test_learned.py::test_regions_keep_their_ids_wherever_the_nodes_run \
+	tests/test_learned.py::test_objects_are_followed_lost_and_found \
+	tests/test_cameras.py::test_rtsp_gives_fresh_results_in_the_cameras_time \
+	tests/test_publishing.py::test_a_subscription_ends_with_its_file \
+	tests/test_supervision.py::test_metrics_and_plain_logs \
+	tests/test_viewer.py::test_clicks_boxes_layers_and_the_slider \
+	tests/test_kernels.py
 
-demo: .venv/installed
+.PHONY: demo test test-lowest
+
+demo: $(VENV)/installed
 	$(BIN)/streamseg demo --overwrite
 
-test: .venv/installed-dev
+test: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/python tools/check_types.py
 	$(BIN)/pytest
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# With caches of its own, so that the old libraries compile the kernels and fetch the network.
+test-lowest: $(VENV)/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--requirements pyproject.toml --all-extras --editable .
+	NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/cache" XDG_CACHE_HOME="$(CURDIR)/$(LOWEST)/cache" \
+		$(LOWEST)/bin/pytest $(MAIN_PATHS)
 
-.venv/installed: pyproject.toml | $(BIN)/python
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
+$(VENV)/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	touch $@ .venv/installed
+	touch $@ $(VENV)/installed
