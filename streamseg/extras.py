@@ -1,5 +1,6 @@
 """Optional libraries, and what to say when one is missing."""
 
+import re
 import shlex
 import sys
 from importlib.metadata import requires
@@ -19,6 +20,11 @@ def require(extra: str, purpose: str) -> None:
     if all(map(find_spec, _MODULES[extra])):
         return
     lines = [line.partition(";") for line in requires("streamseg") or ()]
-    libraries = [library.strip() for library, _, marker in lines if f'"{extra}"' in marker]
+    libraries = [_floor_first(library) for library, _, marker in lines if f'"{extra}"' in marker]
     command = shlex.join([sys.executable, "-m", "pip", "install", *libraries])
     raise StreamsegError(f"{purpose} needs the [{extra}] extra; install it with: {command}")
+
+
+def _floor_first(requirement: str) -> str:
+    """The metadata sorts a requirement's bounds, which puts its cap first."""
+    return re.sub(r"(<[^,]+),(>=.+)", r"\2,\1", requirement.strip())
