@@ -77,4 +77,5 @@ def _add_services(tables: Tables, options: Mapping[str, object]) -> None:
             if not any(name in inputs for inputs in follows):
                 stream, dot, _ = name.rpartition(".")
                 inputs = [*tables[name].get("inputs", ()), name]
-                tables.setdefault(f"{stream}{dot}object_tracker", {"inputs": inputs})
+                table = {"inputs": inputs, "lagging": True}
+                tables.setdefault(f"{stream}{dot}object_tracker", table)

@@ -37,6 +37,7 @@ class Stamp(msgspec.Struct, frozen=True):
     monotonic_time: float  # the same moment on the machine's monotonic clock
     name: str | None = None  # the image file's name without its suffix
     header: Header | None = None
+    taken_by: tuple[str, ...] = ()  # the lagging branches that were free for this frame
 
     def age_ms(self) -> float:
         return (time.monotonic() - self.monotonic_time) * 1000

@@ -5,6 +5,7 @@ import random
 import signal
 import sys
 import time
+from pathlib import Path
 from typing import ClassVar
 
 import msgspec
@@ -12,6 +13,7 @@ import numpy as np
 
 from streamseg import StreamsegError
 from streamseg.nodes.lrd import LowRankSolver
+from streamseg.nodes.object_tracker import ObjectSettings, ObjectTracker
 from streamseg.nodes.superpixelizer import Superpixelizer, SuperpixelSettings
 from streamseg.nodes.tracker import Tracker
 
@@ -72,3 +74,28 @@ class Annotating(Tracker):
                 ranges=np.array([[0.5, np.inf], [np.nan, 2]], np.float32),
                 by_id={1: (np.uint8(3), np.True_), np.int64(2): [np.float64(0.25)]},
             )
+
+
+class FaultyFollower(ObjectTracker):
+    """Notes each frame that it gets in a file, and then fails."""
+
+    class Settings(ObjectSettings, frozen=True):
+        fault: str = ""
+        notes: str = os.devnull
+
+    def process(self, picture, superpixels):
+        assert picture.stamp == superpixels.stamp
+        with Path(self.settings.notes).open("a") as notes:
+            print(picture.stamp.index, file=notes)
+        match self.settings.fault:
+            case "raise":
+                raise ZeroDivisionError("lens cap")
+            case "refuse":
+                raise StreamsegError("no licence")
+            case "crash":
+                os.kill(os.getpid(), signal.SIGKILL)
+            case "hang":
+                time.sleep(1000)
+            case "slow":
+                time.sleep(0.2)
+        return super().process(picture, superpixels)

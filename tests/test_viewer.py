@@ -135,6 +135,14 @@ def test_the_overlay_video_plays_in_a_browser(page, tmp_path, video):
     assert page.evaluate("document.querySelector('video').duration") == pytest.approx(0.8, abs=0.01)
 
 
+def test_regions_go_on_showing_while_the_clicked_objects_tracker_hangs(still):
+    faulty = "--set=object_tracker.type=faulty_nodes:FaultyFollower"
+    with viewing("segment", still, "--loop", faulty, "--set=object_tracker.fault=hang") as view:
+        frames = iter(lambda: newest_frame(view[1]), None)
+        began = next(frames)["index"]
+        assert first(frames, lambda frame: frame["index"] > began + 30)["tags"]
+
+
 def test_other_sites_and_bad_requests_are_refused(still):
     with viewing("segment", still, "--loop") as (_, port, line):
         assert "127.0.0.1" in line and "token" not in line

@@ -15,7 +15,7 @@ from streamseg.cli.console import say, show_logs
 from streamseg.cli.describing import describe_graph, describe_node_types
 from streamseg.cli.options import flag, option, with_shared_options
 from streamseg.cli.running import run_graph
-from streamseg.cli.streams import prepare_streams, print_out
+from streamseg.cli.streams import print_out, standard_streams
 from streamseg.errors import StreamsegError, redact
 from streamseg.runtime import graph_file
 from streamseg.runtime.graph import Graph
@@ -159,9 +159,9 @@ def _run(tables: Tables, **options: Any) -> int:
     return run_graph(_graph(tables, options), options["metrics"])
 
 
+@standard_streams()
 def execute(arguments: list[str]) -> int:
     """Run a command line, and return its exit status."""
-    prepare_streams()
     shown = [redact(argument) for argument in arguments]
     if shown != arguments:  # every user of the machine can read a command line
         setproctitle(" ".join(["streamseg", *shown]))

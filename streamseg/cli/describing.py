@@ -15,7 +15,9 @@ def describe_graph(graph: Graph) -> str:
     """Each node, its process, and an arrow for each type of message that it sends on."""
     lines = []
     for vertex in graph:
-        lines.append(f"{vertex.name}  [{', '.join(vertex.hosts)}]")
+        lines.append(
+            f"{vertex.name}  [{', '.join(vertex.hosts)}]{'  lagging' * bool(vertex.branch)}"
+        )
         for number, (kind, receivers) in enumerate(vertex.receivers.items(), 1):
             corner = "`" if number == len(vertex.receivers) else "|"
             names = ", ".join(name for name, _ in receivers)

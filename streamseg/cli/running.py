@@ -5,7 +5,7 @@ import signal
 from collections.abc import Iterator
 
 from streamseg.cli.console import say, showing, summarise
-from streamseg.runtime.graph import CALLER, Graph
+from streamseg.runtime.graph import Graph
 from streamseg.runtime.supervisor import Supervisor
 
 
@@ -39,9 +39,7 @@ def _draining_on_signals(supervisor: Supervisor) -> Iterator[list[int]]:
         impatient = number == signal.SIGINT and signals.count(number) == 1
         signals.append(number)
         supervisor.drain()
-        compiling_here = supervisor.health.began is None and list(supervisor.graph.hosts) == [
-            CALLER
-        ]
+        compiling_here = supervisor.health.began is None and supervisor.works_here
         if impatient or compiling_here:
             raise KeyboardInterrupt
 

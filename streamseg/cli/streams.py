@@ -1,27 +1,34 @@
 """Standard streams that are closed, full, or no longer read."""
 
-import io
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
+from io import TextIOWrapper
 
 from streamseg.errors import StreamsegError
 from streamseg.media.outputs import writing
 
 
-def prepare_streams() -> None:
+@contextlib.contextmanager
+def standard_streams() -> Iterator[None]:
     # A closed stream's number would go to the next file or socket, and stray prints with it.
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(descriptor, True)
-    os.close(descriptor)
-    if sys.stdout:  # unbuffered, or a write that failed would fail again at exit
-        raw = io.FileIO(sys.stdout.fileno(), "w", closefd=False)
-        sys.stdout = io.TextIOWrapper(
-            raw, sys.stdout.encoding, "backslashreplace", write_through=True
-        )
+    while (nowhere := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(nowhere, True)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    finally:
+        try:
+            print(end="", flush=True)
+        except OSError:  # what is still buffered would fail again at exit, with a traceback
+            os.dup2(nowhere, 1)
+        os.close(nowhere)
 
 
 def print_out(text: str) -> None:
     if sys.stdout is None:
         raise StreamsegError("cannot write standard output: it is closed")
     with writing("standard output"):
-        sys.stdout.write(f"{text}\n")
+        print(text, flush=True)

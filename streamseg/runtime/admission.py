@@ -38,10 +38,18 @@ class Admission:
         self._ending: set[str] | None = None  # the sinks that have yet to confirm the epoch's end
         self._draining = self._finished = False
         self._error: str | None = None
+        self._graph = graph
+        # For each lagging branch that is ready: its sinks that have yet to finish its one frame.
+        self._lagging: dict[str, set[str]] = {}
+
+    def open_branch(self, branch: str) -> None:
+        """All its nodes are ready. A frame that it had is given up."""
+        self._lagging[branch] = set()
 
     def begin_epoch(self) -> None:
         self._sequence, self._ending = 0, None
         self._through = dict.fromkeys(self._sinks, 0)
+        self._lagging = {branch: set() for branch in self._lagging}
         if self._draining:
             self._finish()
         else:
@@ -55,6 +63,10 @@ class Admission:
 
     def accept(self, parcel: Parcel, message: Message | None) -> None:
         assert isinstance(parcel, Credit)
+        if branch := self._graph.vertices[parcel.sink].branch:
+            if parcel.epoch == self._epoch and branch in self._lagging:
+                self._lagging[branch].discard(parcel.sink)
+            return
         self._counts[_DONE + self._sinks.index(parcel.sink)] += parcel.count
         if parcel.epoch == self._epoch:
             self._through[parcel.sink] = parcel.through
@@ -102,9 +114,8 @@ class Admission:
         if isinstance(capture, Capture):
             index = self._decoded_before + capture.number
             times = capture.media_time, capture.wall_time, capture.monotonic_time
-            stamp = Stamp(
-                self.vertex.name, epoch, index, self._sequence, *times, capture.name, capture.header
-            )
+            notes = capture.name, capture.header, self._offer()
+            stamp = Stamp(self.vertex.name, epoch, index, self._sequence, *times, *notes)
             self._count(capture.number + 1)
             self._counts[_ADMITTED] += 1
             self._sequence += 1
@@ -116,6 +127,13 @@ class Admission:
         elif capture is Gap.BREAK and self._sequence:
             self._end_epoch(epoch)
         return capture is not Gap.NOT_YET
+
+    def _offer(self) -> tuple[str, ...]:
+        """The lagging branches that take the next frame. Chosen here, so their inputs agree."""
+        free = tuple(branch for branch, busy in self._lagging.items() if not busy)
+        for branch in free:
+            self._lagging[branch] = {v.name for v in self._graph.sinks(self.vertex.name, branch)}
+        return free
 
     def _under_way(self) -> int:
         return self._sequence - min(self._through.values())

@@ -30,6 +30,7 @@ class Placement(msgspec.Struct):
     inputs: list[str] = []
     process: str | None = None
     workers: Annotated[int, msgspec.Meta(ge=1, le=16)] = 1
+    lagging: bool = False  # it takes a frame only when it is free, and holds nothing up
 
 
 @dataclass
@@ -42,11 +43,15 @@ class Vertex:
     source: str = ""  # the source that its frames come from
     senders: list[str] = field(default_factory=list)  # per input port
     receivers: dict[type[Message], list[tuple[str, int]]] = field(default_factory=dict)
+    branch: str = ""  # the lagging node that it is, or that it follows
+    is_sink: bool = True  # no node follows it, but for lagging branches that begin at it
 
     @property
     def hosts(self) -> list[str]:
         """The name of the process of each worker."""
         process, workers = self.placement.process or self.name, self.placement.workers
+        if self.branch and process == CALLER:  # where its crash or hang would be everyone's
+            process = self.name
         if workers == 1 or process == CALLER:
             return [process]
         return [f"{process}#{worker + 1}" for worker in range(workers)]
@@ -55,10 +60,6 @@ class Vertex:
     def offers(self) -> list[type[Message]]:
         """The types of message that can be watched."""
         return [*self.node.outputs, *self.node.on_request]
-
-    @property
-    def is_sink(self) -> bool:
-        return not self.receivers
 
 
 class Graph:
@@ -80,11 +81,14 @@ class Graph:
         self.hosts: dict[str, list[Vertex]] = {}
         for vertex in self:
             if vertex.name in self.sources and vertex.is_sink:
-                raise StreamsegError(f"no node takes its input from {vertex.name}")
+                but = ", but for lagging ones" if vertex.receivers else ""
+                raise StreamsegError(f"no node takes its input from {vertex.name}{but}")
             for host in vertex.hosts:
                 self.hosts.setdefault(host, []).append(vertex)
                 if host != CALLER and self.hosts[host][0].source != vertex.source:
                     raise StreamsegError(f"process {host} cannot hold nodes of two sources")
+                if self.hosts[host][0].branch != vertex.branch:
+                    raise StreamsegError(f"a lagging branch cannot share process {host}")
 
     def __iter__(self) -> Iterator[Vertex]:
         return iter(self.vertices.values())
@@ -93,8 +97,15 @@ class Graph:
         """The one source that a process other than the caller's works for."""
         return self.hosts[host][0].source
 
-    def sinks(self, source: str) -> list[Vertex]:
-        return [vertex for vertex in self if vertex.source == source and vertex.is_sink]
+    def branch_of(self, host: str) -> str:
+        """The lagging branch that a process works for, if any."""
+        return self.hosts[host][0].branch
+
+    def branches(self, source: str) -> list[str]:
+        return [v.name for v in self if v.source == source and v.branch == v.name]
+
+    def sinks(self, source: str, branch: str = "") -> list[Vertex]:
+        return [v for v in self if (v.source, v.branch) == (source, branch) and v.is_sink]
 
     def frames_held(self, source: str) -> int:
         live = self.sources[source].live
@@ -129,6 +140,8 @@ class Graph:
         if isinstance(node, Source):
             if upstream:
                 raise StreamsegError(f"{name} is a source and takes no inputs")
+            if vertex.placement.lagging:
+                raise StreamsegError(f"{name} is a source, so it cannot lag")
             vertex.source = name
             return
         for port, kind in enumerate(node.inputs):
@@ -154,6 +167,21 @@ class Graph:
         if len(sources) != 1:
             raise StreamsegError(f"{name} mixes frames of {' and '.join(sources)}")
         vertex.source = sources[0]
+        self._join_branch(vertex, [self.vertices[sender] for sender in vertex.senders])
+
+    def _join_branch(self, vertex: Vertex, senders: list[Vertex]) -> None:
+        """Whatever follows a lagging node lags with it."""
+        name, node = vertex.name, vertex.node
+        branches = sorted({sender.branch for sender in senders} - {""})
+        if len(branches) > 1:
+            raise StreamsegError(f"{name} cannot join {' and '.join(branches)}, which lag apart")
+        vertex.branch = branches[0] if branches else name if vertex.placement.lagging else ""
+        for sender in senders:
+            sender.is_sink &= sender.branch != vertex.branch
+        if vertex.branch:
+            live = getattr(self.vertices[vertex.source].node, "live", False)
+            if node.frames_held(live) or issubclass(node.inputs[0], ClipMessage):
+                raise StreamsegError(f"{name} works on clips of frames, so it cannot lag")
 
 
 @cache

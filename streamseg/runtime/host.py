@@ -96,6 +96,8 @@ class Host:
                     driver.drain()
                 elif order == control.Admit(name):
                     driver.begin_epoch()
+                elif isinstance(order, control.Admit) and order.source == name:
+                    driver.open_branch(order.branch)
         self._busy = True
 
     @property

@@ -30,6 +30,7 @@ from streamseg.runtime.host import Host
 _GRACE_SECONDS = 1.5  # for orphaned processes to close their outputs
 _POLL_SECONDS = 0.02
 _FILE_NICENESS = 4
+_LAGGING_NICENESS = 10
 
 
 class _Forwarder(logging.Handler):
@@ -136,7 +137,9 @@ class Launcher:
 def _serve(graph: Graph, name: str, restarted: bool, directory: Path, line: Connection) -> None:
     setproctitle(f"streamseg: {name}")
     source = graph.sources[graph.source_of(name)]
-    if not source.live and all(vertex.node is not source for vertex in graph.hosts[name]):
+    if source.live and graph.branch_of(name):
+        os.nice(_LAGGING_NICENESS)  # or its work would make the others drop frames
+    elif not source.live and all(vertex.node is not source for vertex in graph.hosts[name]):
         os.nice(_FILE_NICENESS)  # decoding is serial: when it waits for a turn, a core idles later
     forwarder = _Forwarder(line)
     forwarder.install()

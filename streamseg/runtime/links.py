@@ -119,6 +119,8 @@ class Links:
             routes: list[tuple[str, Parcel, Message]] = []
             for name, port in sender.receivers.get(type(message), ()):
                 receiver = self._graph.vertices[name]
+                if receiver.branch and receiver.branch not in message.stamp.taken_by:
+                    continue
                 host = receiver.hosts[message.turn % len(receiver.hosts)]
                 routes.append((host, Data(name, port), receiver.node.abridge(message)))
             if self._watched_until and self._is_sampled(sender, message):
@@ -143,6 +145,8 @@ class Links:
 
     def _is_sampled(self, sender: Vertex, message: Message) -> bool:
         """Decided by the stamp alone, so that every node picks the same frames."""
+        if sender.branch:  # which has picked its own
+            return self.is_watched(sender.name, type(message))
         key, tick = (
             (sender.name, type(message)),
             int(message.stamp.monotonic_time * COPIES_A_SECOND),
@@ -153,7 +157,8 @@ class Links:
     def end(self, sender: Vertex, epoch: int, frames: int) -> None:
         for receivers in sender.receivers.values():
             for name, port in receivers:
-                self.signal(End(name, port, epoch, frames))
+                if not self._graph.vertices[name].branch:  # nobody waits for a lagging node
+                    self.signal(End(name, port, epoch, frames))
 
     def signal(self, parcel: End | Credit | Notice) -> None:
         """Of several workers the first gets it: they hold nothing back, so one can answer."""

@@ -27,14 +27,14 @@ class Patience:
 
     def limit(self, process: Process, draining: bool) -> float:
         vertices = self._graph.hosts[process.name]
-        has_sink = any(vertex.is_sink for vertex in vertices)
+        has_sink = any(v.is_sink and not (v.branch and v.node.outputs) for v in vertices)
         if not process.pid:
             return _FORKING_SECONDS
         if process.stopping:
             return _COMPLETING_SECONDS if has_sink else _CLOSING_SECONDS
         if not process.ready:
             return OPENING_SECONDS
-        if draining or self._graph.sources[vertices[0].source].live:
+        if draining or vertices[0].branch or self._graph.sources[vertices[0].source].live:
             return LIVE_SECONDS
         # With a file, the ends of the graph may wait on a pipe for as long as its owner likes.
         at_an_end = has_sink or any(vertex.name == vertex.source for vertex in vertices)

@@ -13,8 +13,10 @@ class Station:
     def __init__(self, vertex: Vertex, links: Links) -> None:
         self.vertex, self._links = vertex, links
         self.work = Work()
-        self._shared = len(vertex.hosts) > 1  # then it sees only some frames, in any order
+        # One of several workers, or a lagging node, sees only some of the frames.
+        self._shared = len(vertex.hosts) > 1 or bool(vertex.branch)
         self._notice: Notice | None = None
+        self._waiting: dict[int, dict[int, Message]]
         self._begin(-1)
 
     def accept(self, parcel: Parcel, message: Message | None) -> None:
@@ -34,6 +36,8 @@ class Station:
         for start in self._waiting if self._shared else (self._next,):
             if len(self._waiting.get(start, ())) == ports:
                 joined = self._waiting.pop(start)
+                if self.vertex.branch:  # parts of frames that were given up at a restart
+                    self._waiting = {n: m for n, m in self._waiting.items() if n > start}
                 self._process([joined[port] for port in range(ports)])
                 return bool(self._waiting or self._ends)
         if len(self._ends) == ports and (self._shared or self._ends[0] == self._next):
@@ -49,7 +53,7 @@ class Station:
 
     def _begin(self, epoch: int) -> None:
         self._epoch, self._next, self._is_reset = epoch, 0, False
-        self._waiting: dict[int, dict[int, Message]] = {}
+        self._waiting = {}
         self._ends: dict[int, int] = {}
         self._accounted = dict.fromkeys(self.vertex.node.outputs, 0)
 
@@ -61,9 +65,10 @@ class Station:
         self._next = span.stop
         self._emit(node.process(*messages) or (), may_hold=node.frames_held(node.context.live))
         self.work.frames += len(span)
-        if self.vertex.is_sink:
+        if self.vertex.is_sink and not self.vertex.branch:
             self.work.latencies_ms.append(messages[0].stamp.age_ms())
             self.work.newest = messages[0].stamp.monotonic_time
+        if self.vertex.is_sink:
             self._return_credit(len(span), ended=False)
 
     def _finish(self, frames: int) -> None:

@@ -30,6 +30,7 @@ class Supervisor:
     """A context manager; call `step` until it returns False. A failure is raised on leaving.
 
     Each source and its nodes end on their own, so that one camera's failure spares the others.
+    So does each lagging branch, whose failure spares its source.
     """
 
     def __init__(self, graph: Graph) -> None:
@@ -37,6 +38,8 @@ class Supervisor:
         self.switchboard = Switchboard(graph, self.health)
         self._running = set(graph.sources)
         self._waiting = set(graph.sources)  # for all their nodes to be ready
+        self._waiting_branches: set[str] = set()  # likewise
+        self._given_up: set[str] = set()  # lagging branches
         self._errors: dict[str, str] = {}
         self._processes: dict[str, Process] = {}
         self._due = {name: 0.0 for name in graph.hosts if name != CALLER}  # when to fork each
@@ -52,7 +55,7 @@ class Supervisor:
         self._owner: int | None = None  # the process that is running it
 
     def __enter__(self) -> "Supervisor":
-        if not self._due:  # imported late, since a caller that only supervises needs neither
+        if self.works_here:  # imported late, since a caller that only supervises needs neither
             from streamseg.kernels import load_kernels
             from streamseg.runtime.threads import OneThread
 
@@ -99,6 +102,11 @@ class Supervisor:
         self._drain_asked = True
 
     @property
+    def works_here(self) -> bool:
+        """Whether all nodes but lagging ones run in this process."""
+        return not any(self._hosts_of(source, "") for source in self.graph.sources)
+
+    @property
     def has_ended(self) -> bool:
         return not self._running
 
@@ -143,11 +151,20 @@ class Supervisor:
     def _admit_ready(self) -> None:
         """The handshake: a source starts only once every one of its nodes has opened."""
         for source in list(self._waiting):
-            processes = [self._processes.get(name) for name in self._hosts_of(source)]
-            if all(process and process.ready and not process.cause for process in processes):
+            if self._is_ready(source, ""):
                 self._waiting.remove(source)
                 self._order(source, control.Admit(source))
                 self.health.began = self.health.began or time.monotonic()
+                self._waiting_branches.update(self.graph.branches(source))
+        for branch in self._waiting_branches - self._given_up:
+            source = self.graph.vertices[branch].source
+            if source not in self._waiting and self._is_ready(source, branch):
+                self._waiting_branches.remove(branch)
+                self._order(source, control.Admit(source, branch))
+
+    def _is_ready(self, source: str, branch: str) -> bool:
+        processes = [self._processes.get(name) for name in self._hosts_of(source, branch)]
+        return all(process and process.ready and not process.cause for process in processes)
 
     def _begin_drain(self) -> None:
         self._draining = True
@@ -186,8 +203,8 @@ class Supervisor:
         else:
             cause = event.cause if isinstance(event, control.Failed) else "the launcher died"
             self._drop_launcher()
-            for source in {self.graph.source_of(name) for name in self._due}:
-                self._end(source, f"cannot start the nodes: {cause}")
+            for name in list(self._due):
+                self._give_up(name, f"cannot start the nodes: {cause}")
 
     def _drop_launcher(self) -> None:
         """Its children live on. Another is started when one of them needs replacing."""
@@ -209,7 +226,7 @@ class Supervisor:
                 f"{event.node} failed: {event.cause}",
             )
             if event.lasting or source not in self._running:
-                self._end(source, cause)
+                self._give_up(process.name, cause)
             process.cause = process.cause or cause
             self._stop(process)
         elif isinstance(event, control.Exited) or event is None:
@@ -232,19 +249,20 @@ class Supervisor:
         del self._processes[name]
         process.line.close()
         cause = process.cause or f"{name} {ending or 'exited'}"
-        if source not in self._running:
-            if ending and any(vertex.is_sink for vertex in self.graph.hosts[name]):
+        branch = self.graph.branch_of(name)
+        if source not in self._running or branch in self._given_up:
+            if ending and not branch and any(v.is_sink for v in self.graph.hosts[name]):
                 self._end(source, cause)  # its outputs may not be whole
             return
         self._strikes[name] = self._strikes[name] + 1 if process.age < _SOON_SECONDS else 1
-        if not self.graph.sources[source].live or self._draining:
-            self._end(source, cause)
+        if not (branch or self.graph.sources[source].live) or self._draining:
+            self._give_up(name, cause)
         elif self._strikes[name] >= CRASH_LOOP:
-            self._end(source, f"crash loop, {CRASH_LOOP} times in a row: {cause}")
+            self._give_up(name, f"crash loop, {CRASH_LOOP} times in a row: {cause}")
         else:
             log.warning("%s; restarting it", cause)
             self._due[name] = time.monotonic() + 0.1 * (2 ** (self._strikes[name] - 1) - 1)
-            self._waiting.add(source)
+            (self._waiting_branches if branch else self._waiting).add(branch or source)
             for vertex in self.graph.hosts[name]:
                 self.health.nodes[vertex.name].restarts += 1
 
@@ -262,6 +280,17 @@ class Supervisor:
                 self._drop_launcher()
                 self._bury(process, "was killed")
 
+    def _give_up(self, host: str, cause: str) -> None:
+        """End what cannot go on without this process: its lagging branch, or else its source."""
+        source, branch = self.graph.source_of(host), self.graph.branch_of(host)
+        if not branch:
+            self._end(source, cause)
+        elif branch not in self._given_up:
+            self._given_up.add(branch)
+            log.error("%s; the run goes on without %s", cause, branch)
+            self.switchboard.disconnect([v.name for v in self.graph if v.branch == branch], cause)
+            self._stop_all(self._hosts_of(source, branch))
+
     def _end(self, source: str, error: str | None) -> None:
         if error:
             self._errors.setdefault(source, error)
@@ -272,7 +301,11 @@ class Supervisor:
         if error and self._running:
             log.error("%s; the other sources go on", error)
         self._host.halt(source)
-        for name in self._hosts_of(source):
+        for branch in ("", *self.graph.branches(source)):
+            self._stop_all(self._hosts_of(source, branch))
+
+    def _stop_all(self, hosts: list[str]) -> None:
+        for name in hosts:
             self._due.pop(name, None)
             if name in self._processes:
                 self._stop(self._processes[name])
@@ -299,8 +332,12 @@ class Supervisor:
         self._hear_local()
         self.health.close_accounts()
 
-    def _hosts_of(self, source: str) -> list[str]:
-        return [n for n in self.graph.hosts if n != CALLER and self.graph.source_of(n) == source]
+    def _hosts_of(self, source: str, branch: str) -> list[str]:
+        return [
+            name
+            for name, (vertex, *_) in self.graph.hosts.items()
+            if name != CALLER and (vertex.source, vertex.branch) == (source, branch)
+        ]
 
 
 def _ending(event: control.Exited | None) -> str | None:

@@ -2,22 +2,26 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cv2
+import msgspec
 import numpy as np
 
 from streamseg.errors import StreamsegError
-from streamseg.results import STALE_MS
+from streamseg.results import STALE_MS, ObjectStatus
 from streamseg.runtime.graph import Vertex
 from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.switchboard import Switchboard
 
 _RENEW_SECONDS = 0.5
 _KEPT_FRAMES = 6  # a click refers to one of them
+_KEPT_LAGGING = 64  # results of a lagging node
+_NEAR_FRAMES = 8  # how far a click may move, to a frame that a lagging tracker took
 
 
 @dataclass
@@ -38,6 +42,12 @@ class Monitor:
         self.on_frame: Callable[[], None] = lambda: None
         self._lock = threading.Lock()
         self._frames: dict[str, dict[int, Snapshot]] = {name: {} for name in board.graph.sources}
+        self._lagging: dict[str, deque[Segmentation]] = {
+            vertex.name: deque(maxlen=_KEPT_LAGGING)
+            for vertex in board.graph
+            if vertex.branch and self._is_final(vertex)
+        }
+        self._lagging_details: dict[str, dict[str, Any]] = {name: {} for name in self._frames}
         self._renewed: dict[tuple[str, type[Message]], float] = {}
         self._granularity = {
             name: board.graph.vertices[name].node.settings.granularity
@@ -60,7 +70,13 @@ class Monitor:
 
     def observe(self, sender: str, message: Message) -> None:
         vertex = self._board.graph.vertices[sender]
+        details = {name: message for name, kind in self._details.items() if type(message) is kind}
         with self._lock:
+            if vertex.branch:  # its frames are seldom the sampled ones
+                self._lagging_details[vertex.source] |= details
+                if isinstance(message, Segmentation) and sender in self._lagging:
+                    self._lagging[sender].append(message)
+                return
             frames = self._frames[vertex.source]
             snapshot = frames.setdefault(message.stamp.index, Snapshot())
             if isinstance(message, Picture):
@@ -69,23 +85,40 @@ class Monitor:
                 snapshot.objects = message
             elif isinstance(message, Segmentation) and self._is_final(vertex):
                 snapshot.regions.append(message)
-            for name, kind in self._details.items():
-                if isinstance(message, kind):
-                    snapshot.details[name] = message
+            snapshot.details |= details
             for index in sorted(frames)[:-_KEPT_FRAMES]:
                 del frames[index]
         if isinstance(message, Segmentation | Picture):
             self.on_frame()
 
     def newest(self, source: str, after: int) -> Snapshot | None:
-        """The newest frame past `after` that has its picture and all its labels."""
-        final = [v for v in self._nodes(source) if self._is_final(v)]
+        """The newest frame past `after` with its picture and all labels but lagging nodes'."""
+        final = [v for v in self._nodes(source) if self._is_final(v) and not v.branch]
         with self._lock:
             for index, snapshot in sorted(self._frames[source].items(), reverse=True):
                 parts = len(snapshot.regions) + (snapshot.objects is not None)
                 if index > after and snapshot.picture and parts >= len(final):
-                    return snapshot
+                    return self._with_lagging(source, snapshot)
         return None
+
+    def _with_lagging(self, source: str, snapshot: Snapshot) -> Snapshot:
+        """With the nearest results of lagging nodes. Objects in a stale one show as lost."""
+        picture = snapshot.picture
+        if picture is None:
+            return snapshot
+        details = {n: m for n, m in self._lagging_details[source].items() if _is_near(m, picture)}
+        shown = replace(snapshot, regions=[*snapshot.regions], details=snapshot.details | details)
+        for vertex in self._nodes(source):
+            layer = self._nearest(vertex.name, picture.stamp.index)
+            if layer and "add" in vertex.node.commands:
+                shown.objects = layer if _is_near(layer, picture) else _as_lost(layer)
+            elif layer and _is_near(layer, picture):
+                shown.regions.append(layer)
+        return shown
+
+    def _nearest(self, node: str, index: int) -> Segmentation | None:
+        results = self._lagging.get(node, ())
+        return min(results, key=lambda each: abs(each.stamp.index - index), default=None)
 
     def state(self) -> dict[str, object]:
         health = self._board.health
@@ -120,6 +153,12 @@ class Monitor:
         nodes = self._taking(source, name)
         if not nodes:
             raise StreamsegError(f"no node of {source} takes the command {name!r}")
+        if nodes[0] in self._lagging and isinstance(index := command.get("index"), int):
+            with self._lock:
+                taken = self._nearest(nodes[0], index)
+            if taken is None or abs(taken.stamp.index - index) > _NEAR_FRAMES:
+                raise StreamsegError(f"{nodes[0]} is behind and has skipped that frame; try again")
+            command = command | {"index": taken.stamp.index}
         answer = self._board.ask(nodes[0], command)
         if name == "granularity":
             answer.add_done_callback(
@@ -134,10 +173,14 @@ class Monitor:
         with self._lock:
             frames = [item for item in self._frames[source].items() if item[1].picture]
             labelled = [item for item in frames if item[1].regions or item[1].objects]
-        nearest = min(labelled, key=lambda item: abs(item[0] - index), default=(index, Snapshot()))
-        index, snapshot = nearest
+            index, snapshot = min(
+                labelled, key=lambda item: abs(item[0] - index), default=(index, Snapshot())
+            )
+            snapshot = self._with_lagging(source, snapshot)
         for layer in (snapshot.objects, *snapshot.regions):
-            if layer is None or not (0 <= y < layer.runs.shape[0] and 0 <= x < layer.runs.shape[1]):
+            if layer is None or not layer.regions:
+                continue
+            if not (0 <= y < layer.runs.shape[0] and 0 <= x < layer.runs.shape[1]):
                 continue
             labels = layer.runs.decode()
             if labels[y, x] and layer is snapshot.objects:
@@ -163,3 +206,14 @@ class Monitor:
         receivers = (vertices[name] for name, _ in vertex.receivers.get(Segmentation, ()))
         reworked = any(Segmentation in receiver.offers for receiver in receivers)
         return Segmentation in vertex.offers and ("add" in vertex.node.commands or not reworked)
+
+
+def _is_near(message: Message, picture: Picture) -> bool:
+    ours, theirs = picture.stamp, message.stamp
+    apart_ms = 1000 * abs(ours.monotonic_time - theirs.monotonic_time)
+    return ours.epoch == theirs.epoch and apart_ms <= STALE_MS
+
+
+def _as_lost(layer: Segmentation) -> Segmentation:
+    objects = [ObjectStatus(status.id, "lost", 0.0) for status in layer.objects]
+    return msgspec.structs.replace(layer, regions=[], objects=objects)
