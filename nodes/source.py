@@ -5,6 +5,7 @@ from pathlib import Path
 
 from streamseg.live.cameras import is_camera
 from streamseg.media.mounting import IgnoreMask, rotate
+from streamseg.media.tone_mapping import ToneMapper
 from streamseg.nodes.source_inputs import LiveInput, SourceSettings, StoredInput
 from streamseg.paths import user_path
 from streamseg.results import Stamp
@@ -45,13 +46,14 @@ class VideoSource(Source):
 
     def open(self) -> None:
         self._mask = IgnoreMask(self._mask_path) if self._mask_path else None
+        self._tones = ToneMapper()
         self.input.open(self.context)
 
     def grab(self) -> Capture | Gap:
         capture, self._after_break = self._after_break or self.input.grab(), None
         if isinstance(capture, Gap):
             return capture
-        shape, self._shape = self._shape, capture.content.shape
+        shape, self._shape = self._shape, capture.content.shape[:2]
         if shape is None and self._mask and not self.context.restarted:
             self._mask.check(rotate(capture.content, self.settings.rotate).shape)
         if shape not in (None, self._shape):
@@ -61,6 +63,7 @@ class VideoSource(Source):
 
     def process(self, stamp: Stamp, capture: Capture) -> Iterator[Message]:
         image, ignored = rotate(capture.content, self.settings.rotate), None
+        image = self._tones.apply(image, self._mask.seen if self._mask else None)
         self.frame_bytes = image.nbytes
         small = shrink(image, reduced_shape(image.shape, self.settings.work_pixels))
         if self._mask:

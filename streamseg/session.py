@@ -12,6 +12,7 @@ import numpy as np
 from streamseg import presets
 from streamseg.errors import StreamsegError
 from streamseg.live.mailbox import Mailbox
+from streamseg.media.frames import is_one_image
 from streamseg.results import Result
 from streamseg.runtime.graph import CALLER, Graph
 from streamseg.runtime.graph_file import Tables
@@ -38,7 +39,7 @@ class Session:
             options["uri"] = str(source) if isinstance(source, int) else os.fspath(source)
         elif isinstance(source, Iterable):
             placed["source.process"] = CALLER
-            arrays = [source] if _is_one_image(source) else source
+            arrays = [source] if is_one_image(source) else source
         else:
             kind = type(source).__name__
             raise StreamsegError(f"a {kind} is not a path, a URL or a stream of arrays")
@@ -86,9 +87,3 @@ class Session:
                     pass
 
         return cast(Generator[Result, None, None], mailbox.filled_by(supervise))
-
-
-def _is_one_image(source: object) -> bool:
-    return isinstance(source, np.ndarray) and (
-        source.ndim == 2 or (source.ndim == 3 and source.shape[2] in (1, 3, 4))
-    )

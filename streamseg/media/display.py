@@ -3,10 +3,14 @@
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
-from streamseg.arrays import Image
-from streamseg.media.frames import check_size
+from streamseg.errors import StreamsegError
+from streamseg.media.frames import Pixels, check_size
+
+# Colour matrices, by their numbers in ITU-T H.273.
+_UNTAGGED = 2
+_UNSUPPORTED = {8: "YCgCo", 10: "BT.2020 constant luminance", 11: "SMPTE 2085", 14: "ICtCp"}
 
 
 class Display:
@@ -18,15 +22,8 @@ class Display:
         self._reformatter = VideoReformatter()
         self._turn: tuple[bool, bool, bool] | None = None
 
-    def show(self, frame: av.VideoFrame) -> Image:
-        width, height = max(1, round(frame.width * self._aspect)), frame.height
-        check_size(width, height, self._what)
-        # swscale's fast path takes only even sizes, and its general one needs asking for accuracy.
-        general = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
-        usual = frame.format.name in ("yuv420p", "yuvj420p") and width == frame.width
-        image = self._reformatter.reformat(
-            frame, width, height, "bgr24", interpolation=None if usual else general, threads=1
-        ).to_ndarray()
+    def show(self, frame: av.VideoFrame) -> Pixels:
+        image = self._convert(frame)
         self._turn = self._turn or _orientation(frame)
         transposed, mirrored, upended = self._turn
         if transposed:
@@ -34,6 +31,53 @@ class Display:
         if mirrored or upended:
             image = cv2.flip(image, -1 if mirrored and upended else int(mirrored))
         return np.ascontiguousarray(image)
+
+    def _convert(self, frame: av.VideoFrame) -> Pixels:
+        width, height = max(1, round(frame.width * self._aspect)), frame.height
+        # Scaling to an even width leaves pixels that are square but for that rounding.
+        if abs(width - frame.width) <= max(2, frame.width // 100):
+            width = frame.width
+        check_size(width, height, self._what)
+        # swscale's fast path takes only even sizes, and its general one needs asking for accuracy.
+        general = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+        usual = frame.format.name in ("yuv420p", "yuvj420p") and width == frame.width
+        is_hd = frame.width >= 1280 or frame.height > 576  # where players assume BT.709
+        target = _target_format(frame.format)
+        try:
+            converted = self._reformatter.reformat(
+                frame,
+                width,
+                height,
+                target,
+                src_colorspace=Colorspace.ITU709
+                if is_hd and frame.colorspace == _UNTAGGED
+                else None,
+                dst_color_range=ColorRange.JPEG if target == "gray16le" else None,
+                interpolation=None if usual else general,
+                threads=1,
+            )
+        except av.FFmpegError:
+            matrix = _UNSUPPORTED.get(frame.colorspace, f"number {frame.colorspace}")
+            raise StreamsegError(
+                f"{self._what} has {frame.format.name} pixels with the colour matrix {matrix}, "
+                "which cannot be converted; encode it as BT.709"
+            ) from None
+        if target != "gbrp16le":
+            return converted.to_ndarray()
+        green, blue, red = (
+            np.frombuffer(bytes(plane), "<u2").reshape(height, -1)[:, :width]
+            for plane in converted.planes
+        )
+        return cv2.merge((blue, green, red))
+
+
+def _target_format(source: av.VideoFormat) -> str:
+    """More than 8 bits are kept, since the picture may lie in a narrow part of their range."""
+    bits = [component.bits for component in source.components if not component.is_alpha]
+    if (sum(bits) if source.is_bayer else max(bits)) <= 8:
+        return "bgr24"
+    # Planar, since swscale garbles the colours of bgr48 when asked for full chroma.
+    return "gray16le" if len(bits) == 1 else "gbrp16le"
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, bool, bool]:

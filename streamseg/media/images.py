@@ -2,16 +2,18 @@
 
 import contextlib
 import io
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
-from natsort import natsorted, ns
 from PIL import Image as Pillow
 from PIL import ImageOps, ImageSequence
 
 from streamseg.errors import StreamsegError
+from streamseg.media.frame_order import in_order
 from streamseg.media.frames import Decoded, check_size, to_bgr
 from streamseg.media.palette_png import number_colours
 
@@ -41,7 +43,7 @@ def list_images(folder: Path) -> list[Path]:
         twin = by_stem.setdefault(path.stem, path)
         if twin != path:
             raise StreamsegError(f"{twin} and {path.name} both claim to be frame {path.stem}")
-    return [by_stem[stem] for stem in natsorted(by_stem, alg=ns.IGNORECASE)]
+    return [by_stem[stem] for stem in in_order(by_stem, folder)]
 
 
 def read_images(paths: Sequence[Path], fps: float) -> Iterator[Decoded]:
@@ -53,13 +55,13 @@ def read_images(paths: Sequence[Path], fps: float) -> Iterator[Decoded]:
             paged = file.format != "MPO" and getattr(file, "is_animated", False)
             for number, page in enumerate(ImageSequence.Iterator(file) if paged else [file]):
                 name = f"{path.stem}-{number:05d}" if paged else path.stem
-                yield Decoded(to_bgr(_pixels(page), str(path)), index / fps, name)
+                yield Decoded(to_bgr(_pixels(page, path), str(path)), index / fps, name)
                 index += 1
 
 
 def decode_image(content: bytes) -> np.ndarray:
     with _opened(content) as file:
-        return _pixels(file)
+        return _pixels(file, content)
 
 
 def read_labels(path: Path | bytes, as_objects: bool = False) -> np.ndarray:
@@ -84,7 +86,11 @@ def read_labels(path: Path | bytes, as_objects: bool = False) -> np.ndarray:
     return number_colours(packed) if as_objects else packed
 
 
-def _pixels(page: Pillow.Image) -> np.ndarray:
+def _pixels(page: Pillow.Image, source: Path | bytes) -> np.ndarray:
+    if _is_deep_colour(page):
+        page.load()  # Pillow names a damaged file's fault, where OpenCV would print it
+        if (deep := _deep_colour(page, source)) is not None:
+            return deep
     page = ImageOps.exif_transpose(page)
     if page.mode[0] in "IF":
         values = np.asarray(page)
@@ -92,8 +98,29 @@ def _pixels(page: Pillow.Image) -> np.ndarray:
         return values.astype(np.uint16) if fits else values  # Pillow widens a 16-bit PGM
     if page.has_transparency_data:
         return np.asarray(page.convert("RGBA"))[..., [2, 1, 0, 3]]
+    if page.mode == "L":
+        return np.asarray(page)
     raw = page.convert("RGB").tobytes("raw", "BGR")
     return np.frombuffer(raw, np.uint8).reshape(page.height, page.width, 3)
+
+
+def _is_deep_colour(page: Pillow.Image) -> bool:
+    """Whether Pillow, which has no mode for it, would keep only the high bytes."""
+    tiles = getattr(page, "tile", None)
+    if page.mode not in ("RGB", "RGBA") or not tiles:
+        return False
+    arguments = tiles[0][3]
+    if page.format == "PPM":
+        return isinstance(arguments, tuple) and arguments[-1] > 255
+    return page.format in ("PNG", "TIFF") and ";16" in str(arguments)
+
+
+def _deep_colour(page: Pillow.Image, source: Path | bytes) -> np.ndarray | None:
+    flags = cv2.IMREAD_UNCHANGED if page.mode == "RGBA" else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR
+    if isinstance(source, bytes):
+        return cv2.imdecode(np.frombuffer(source, np.uint8), flags)
+    _, pages = cv2.imreadmulti(os.fsencode(source), page.tell(), 1, flags=flags)
+    return pages[0] if pages else None
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from streamseg.arrays import Image
 from streamseg.errors import StreamsegError
+from streamseg.media.frames import Pixels
 from streamseg.media.images import is_lossy, read_labels
 from streamseg.results import Runs
 from streamseg.vision import runs
@@ -15,7 +16,7 @@ from streamseg.vision import runs
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
-def rotate(image: Image, degrees: int) -> Image:
+def rotate(image: Pixels, degrees: int) -> Pixels:
     """Clockwise."""
     return cv2.rotate(image, _TURNS[degrees]) if degrees else image
 
@@ -29,6 +30,7 @@ class IgnoreMask:
         if self._mask.all() or not self._mask.any():
             raise StreamsegError(f"{path} must be white where to ignore and black elsewhere")
         self._shape: tuple[int, ...] | None = None
+        self._seen = np.ones((0, 0), bool)
 
     def check(self, shape: tuple[int, ...]) -> None:
         """Other proportions suggest a mask made for another camera or another rotation."""
@@ -37,6 +39,14 @@ class IgnoreMask:
             raise StreamsegError(
                 f"{self._path} is {columns}x{rows}, but the frames are {shape[1]}x{shape[0]}"
             )
+
+    def seen(self, shape: tuple[int, ...]) -> np.ndarray:
+        """The cells of a grid over the frame that are well clear of the mask, or else all."""
+        if self._seen.shape != shape[:2]:
+            cover = cv2.resize(np.float32(self._mask), shape[1::-1], interpolation=cv2.INTER_AREA)
+            clear = ~ndimage.binary_dilation(cover > 0, np.ones((5, 5)))
+            self._seen = clear if clear.any() else ~clear
+        return self._seen
 
     def apply(self, full_shape: tuple[int, ...], small: Image) -> tuple[Runs, Image]:
         """The full-size mask, and `small` with each ignored pixel copied from the nearest other.

@@ -1,42 +1,29 @@
 """Reads one image topic of a ROS 2 bag."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import cv2
-import numpy as np
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_typestore
 
 from streamseg.errors import StreamsegError, cause_of, unknown
-from streamseg.media.frames import Decoded, to_bgr
-from streamseg.media.images import decode_image
+from streamseg.media.clock import Clock, timed
+from streamseg.media.damage import Damaged
+from streamseg.media.frames import Decoded
+from streamseg.media.ros_image import Undecodable, decode_message
 from streamseg.results import Header
 
 _RAW, _COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
-# Encoding: channels, bytes a channel, and the conversion to BGR or BGRA if it needs one.
-_ENCODINGS: dict[str, tuple[int, int, int | None]] = {
-    **{
-        f"{name}{8 * size}": (channels, size, conversion)
-        for size in (1, 2)
-        for name, channels, conversion in (
-            ("mono", 1, None),
-            ("bgr", 3, None),
-            ("bgra", 4, cv2.COLOR_BGRA2BGR),  # a camera's fourth channel is padding
-            ("rgb", 3, cv2.COLOR_RGB2BGR),
-            ("rgba", 4, cv2.COLOR_RGBA2BGR),
-            ("bayer_rggb", 1, cv2.COLOR_BayerRGGB2BGR),
-            ("bayer_bggr", 1, cv2.COLOR_BayerBGGR2BGR),
-            ("bayer_gbrg", 1, cv2.COLOR_BayerGBRG2BGR),
-            ("bayer_grbg", 1, cv2.COLOR_BayerGRBG2BGR),
-        )
-    },
-    "8UC1": (1, 1, None),
-    "8UC3": (3, 1, None),
-    **dict.fromkeys(("yuv422", "uyvy"), (2, 1, cv2.COLOR_YUV2BGR_UYVY)),
-    **dict.fromkeys(("yuv422_yuy2", "yuyv"), (2, 1, cv2.COLOR_YUV2BGR_YUY2)),
-}
+_PERIOD = 1e-6  # between frames for which neither clock moves
+
+
+class _Entry(NamedTuple):
+    stamp: float | None
+    recorded: float
+    message: Any = None
+    header: Header | None = None
 
 
 class BagFile:
@@ -56,33 +43,47 @@ class BagFile:
             raise
         self.expected_frames = sum(connection.msgcount for connection in self._connections)
 
-    def __iter__(self) -> Iterator[Decoded]:
-        store, time, previous = get_typestore(Stores.ROS2_JAZZY), 0.0, None
-        count = 0
+    def __iter__(self) -> Iterator[Decoded | Damaged]:
+        sound, fault = 0, "it has no messages"
+        entries = timed(
+            self._entries(), Clock(_PERIOD), attrgetter("stamp"), attrgetter("recorded")
+        )
+        for index, (entry, time) in enumerate(entries):
+            what = f"frame {index} of {self._path}"
+            try:
+                if entry.message is None:
+                    raise Undecodable(f"{what} is not a whole message")
+                image = decode_message(entry.message, what)
+            except Undecodable as error:
+                fault = str(error)
+                yield Damaged(fault)
+            else:
+                sound += 1
+                yield Decoded(image, round(time, 9), header=entry.header)
+        if not sound:
+            raise StreamsegError(f"{self._path} holds no frames: {fault}")
+
+    def _entries(self) -> Iterator[_Entry]:
+        store, count = get_typestore(Stores.ROS2_JAZZY), 0
+        first_stamp = None  # a float cannot hold the nanoseconds of a whole Unix time
         try:
             for connection, recorded, data in self._reader.messages(self._connections):
-                message: Any = store.deserialize_cdr(data, connection.msgtype)
-                stamp, what = message.header.stamp, f"frame {count} of {self._path}"
-                clocks = stamp.sec * 10**9 + stamp.nanosec, recorded
-                if previous:
-                    steps = (now - then for now, then in zip(clocks, previous, strict=True))
-                    time += next((step for step in steps if step > 0), 1000) / 1e9
-                previous, count = clocks, count + 1
-                image = (
-                    _pixels(message, what)
-                    if connection.msgtype == _RAW
-                    else decode_image(bytes(message.data))
-                )
+                count += 1
+                since_start = (recorded - self._reader.start_time) / 1e9
+                try:
+                    message: Any = store.deserialize_cdr(data, connection.msgtype)
+                except Exception:  # of many kinds, depending on where the bytes end
+                    yield _Entry(None, since_start)
+                    continue
+                stamp = message.header.stamp
                 header = Header(stamp.sec, stamp.nanosec, message.header.frame_id, recorded)
-                yield Decoded(to_bgr(image, what), round(time, 9), header=header)
-        except StreamsegError:
-            raise
+                nanoseconds = stamp.sec * 10**9 + stamp.nanosec
+                first_stamp = nanoseconds if first_stamp is None else first_stamp
+                yield _Entry((nanoseconds - first_stamp) / 1e9, since_start, message, header)
         except Exception as error:
             raise StreamsegError(
                 f"{self._path} is damaged after {count} frames: {cause_of(error)}"
             ) from None
-        if not count:
-            raise StreamsegError(f"{self._path} holds no frames")
 
     def close(self) -> None:
         self._reader.close()
@@ -101,13 +102,3 @@ class BagFile:
         if topic not in topics:
             raise unknown("image topic", topic, topics)
         return [connection for connection in images if connection.topic == topic]
-
-
-def _pixels(message: Any, what: str) -> np.ndarray:
-    if message.encoding not in _ENCODINGS:
-        raise StreamsegError(f"{what} has the encoding {message.encoding}, which is not a picture")
-    channels, size, conversion = _ENCODINGS[message.encoding]
-    rows = message.data.reshape(message.height, message.step)[:, : message.width * channels * size]
-    values = np.ascontiguousarray(rows).view(f"{'>' if message.is_bigendian else '<'}u{size}")
-    image = values.astype(f"u{size}", copy=False).reshape(message.height, message.width, channels)
-    return image if conversion is None else cv2.cvtColor(image, conversion)

@@ -2,28 +2,41 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from streamseg.arrays import LabelMap
 from streamseg.errors import StreamsegError
 
 MOST_OBJECTS = 16
+_AROUND = np.ones((3, 3), np.uint8)
 _OVERHANG = 0.02  # of the frame, as a detector's box may have
 
 
 def object_ids(values: np.ndarray, what: str, lossy: bool = False) -> LabelMap:
     """From the values of a label image (grey levels, indices or 0xRRGGBB) to ids."""
-    levels, counts = np.unique(values[values > 0], return_counts=True)
+    levels = np.unique(values[values > 0])
     if not len(levels):
         raise StreamsegError(f"{what} is empty: every pixel is 0")
-    soft = len(levels) > 4 and levels[-1] in (255, 65535) and counts[-1] > counts[:-1].max()
-    if (lossy or soft) and levels[-1] <= 65535:  # one object with a smoothed outline
+    if levels[-1] <= 65535 and (lossy or _is_anti_aliased(values.astype(np.uint16), levels)):
         return np.where(values > levels[-1] // 2, levels[-1], 0).astype(np.uint16)
     if len(levels) > MOST_OBJECTS:
         raise StreamsegError(
             f"{what} has {len(levels)} values; the limit is {MOST_OBJECTS} objects"
         )
     return values.astype(np.uint16)
+
+
+def _is_anti_aliased(values: np.ndarray, levels: np.ndarray) -> bool:
+    """Whether it is one object, whose lesser values only form the slope of its rim."""
+    could_be_ids = len(levels) <= MOST_OBJECTS
+    if len(levels) == 1 or (could_be_ids and levels[-1] not in (255, 65535)):
+        return False
+    between = (values > 0) & (values < levels[-1])
+    lowest, highest = cv2.erode(values, _AROUND)[between], cv2.dilate(values, _AROUND)[between]
+    if could_be_ids and (lowest == highest).any():  # a lesser value has an inside of its own
+        return False
+    return np.mean((lowest < values[between]) & (values[between] < highest)) > 0.5
 
 
 def check_mask(mask: LabelMap, shape: Sequence[int]) -> None:
