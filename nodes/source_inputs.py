@@ -1,8 +1,9 @@
 """The source's settings, and its two kinds of input: one that waits, and one that does not."""
 
+import math
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,22 +12,26 @@ from msgspec import Meta
 
 from streamseg import extras
 from streamseg.arrays import Image
-from streamseg.errors import StreamsegError
+from streamseg.errors import StreamsegError, redact
 from streamseg.live import cameras, feeds
+from streamseg.live.pacing import Sleep
 from streamseg.live.reader import LiveReader
+from streamseg.live.tls import Trust
 from streamseg.media import images
 from streamseg.media.damage import Damaged
 from streamseg.media.frames import Decoded, to_bgr
-from streamseg.media.video_file import VideoFile
+from streamseg.media.video_file import VideoFile, is_pipe, name_of
 from streamseg.paths import user_path
 from streamseg.runtime.node import Capture, Context, Gap, NodeSettings, SourceState
 
 _BAG_SUFFIXES = (".mcap", ".db3")
+_OPEN_SECONDS = 3.0, 120.0  # the least and the most that one try to connect may take
+_SNAPSHOTS_A_SECOND = 10.0
 
 
 class SourceSettings(NodeSettings, frozen=True):
     uri: Annotated[
-        str | int, Meta(description="a video, image, folder, bag, URL, device or camera number")
+        str | int, Meta(description="a video, pipe, image, folder, bag, URL, device or camera")
     ] = ""
     max_frames: Annotated[int, Meta(ge=1, description="stop after this many frames")] | None = None
     fps: Annotated[
@@ -38,8 +43,8 @@ class SourceSettings(NodeSettings, frozen=True):
     topic: Annotated[str, Meta(description="of a ROS 2 bag that has several image topics")] = ""
     rotate: Annotated[Literal[0, 90, 180, 270], Meta(description="degrees clockwise")] = 0
     ignore: Annotated[str, Meta(description="an image, white where the view is ignored")] = ""
-    live: Annotated[bool, Meta(description="play a video file as if it were a camera")] = False
-    loop: Annotated[bool, Meta(description="the same, and start again at its end")] = False
+    live: Annotated[bool, Meta(description="treat a video file or a pipe as a camera")] = False
+    loop: Annotated[bool, Meta(description="play a video file live, again and again")] = False
     speed: Annotated[float, Meta(ge=0.01, le=100, description="of a file played live")] = 1.0
     transport: Annotated[Literal["tcp", "udp"], Meta(description="for RTSP")] = "tcp"
     username_env: Annotated[str, Meta(description="the variable that holds the user name")] = (
@@ -48,15 +53,24 @@ class SourceSettings(NodeSettings, frozen=True):
     password_env: Annotated[str, Meta(description="the variable that holds the password")] = (
         "STREAMSEG_PASSWORD"
     )
+    ca_file: Annotated[
+        str, Meta(description="a PEM certificate to trust, in place of the system's")
+    ] = ""
+    tls_name: Annotated[
+        str, Meta(pattern=r"^[\w.:-]*$", description="in the certificate, if not the URL's host")
+    ] = ""
     camera_size: Annotated[
         str, Meta(pattern=r"^(\d+x\d+)?$", description="of a local camera, such as 1280x720")
     ] = ""
-    camera_fps: Annotated[float, Meta(gt=0, le=1000, description="of a local camera")] | None = None
+    camera_fps: (
+        Annotated[float, Meta(gt=0, le=1000, description="of a local camera, or of snapshots")]
+        | None
+    ) = None
     camera_format: Annotated[
         str, Meta(pattern=r"^\w*$", description="of a local camera, such as mjpeg or yuyv422")
     ] = ""
     connect_seconds: Annotated[
-        float, Meta(ge=0, description="how long a run's only camera may take to appear")
+        float, Meta(ge=0, description="how long a camera may take to appear or answer")
     ] = 10.0
     stall_seconds: Annotated[
         float, Meta(ge=0.2, le=600, description="without a frame, before reconnecting")
@@ -93,10 +107,17 @@ class StoredInput:
             return None
         if not self._uri:
             raise StreamsegError("the source has no uri; give one with --set source.uri=FILE")
+        if is_pipe(self._path):
+            return None
         try:
             size = self._path.stat().st_size
         except OSError as error:
-            raise StreamsegError(f"cannot read {self._uri}: {error.strerror}") from None
+            hint = (
+                "" if redact(self._uri) == self._uri else "; a URL begins with rtsp:// or the like"
+            )
+            raise StreamsegError(
+                f"cannot read {redact(self._uri)}: {error.strerror}{hint}"
+            ) from None
         if self._path.is_file() and not size:
             raise StreamsegError(f"{self._path} is empty")
         if not (self._path.is_file() or self._path.is_dir()):
@@ -142,14 +163,15 @@ class StoredInput:
 
     def _read(self) -> Iterator[Decoded | Damaged]:
         path = self._path
-        if path.suffix in _BAG_SUFFIXES or (path / "metadata.yaml").exists():
+        named = not is_pipe(path)  # only a video can come through a pipe
+        if named and (path.suffix in _BAG_SUFFIXES or (path / "metadata.yaml").exists()):
             extras.require("ros", "reading a bag")
             from streamseg.media.ros_bag import BagFile
 
             self._video = BagFile(path, self._topic)
             self._expected = self._video.expected_frames
             yield from self._video
-        elif path.is_dir() or images.is_image(path):
+        elif named and (path.is_dir() or images.is_image(path)):
             paths = images.list_images(path) if path.is_dir() else [path]
             if not paths:
                 raise StreamsegError(f"{path} holds no images")
@@ -177,7 +199,10 @@ class LiveInput:
             self._camera()
             return None
         first, path = self._file.check(), user_path(self._uri)
-        if not path.is_file() or images.is_image(path) or path.suffix in _BAG_SUFFIXES:
+        if is_pipe(path):
+            if self._settings.loop:
+                raise StreamsegError(f"{name_of(path)} is a pipe, so it cannot loop; use --live")
+        elif not path.is_file() or images.is_image(path) or path.suffix in _BAG_SUFFIXES:
             raise StreamsegError(f"{path} is not a video file, so it cannot be played as if live")
         return first
 
@@ -186,14 +211,8 @@ class LiveInput:
         # Giving up is for typing errors. Beside working cameras, or later on, it would be final.
         first_try = settings.connect_seconds if context.only_source else float("inf")
         patience = None if context.restarted else first_try
-        if self._file:
-            path = user_path(self._uri)
-            play = partial(feeds.file_feed, path, settings.fps, settings.speed, settings.loop)
-            self._reader = LiveReader(play, self._uri, stall, patience, context.wake)
-        else:
-            camera = self._camera()
-            feed = feeds.CameraFeed(camera, stall, settings.max_lag_seconds)
-            self._reader = LiveReader(feed, camera.label, stall, patience, context.wake)
+        feed, label, hang = self._feed()
+        self._reader = LiveReader(feed, label, stall, hang, patience, context.wake, context.damage)
         self._start = context.durable_counters(1)  # so that media time runs on after a restart
         self._offset: float | None = None
 
@@ -224,10 +243,32 @@ class LiveInput:
     def close(self) -> None:
         self._reader.close()
 
+    def _feed(self) -> tuple[Callable[[Sleep], Iterator[feeds.Arrival]], str, float]:
+        """The feed, its name, and how long it may give no sign of life."""
+        settings, path = self._settings, user_path(self._uri)
+        stall, (least, most) = settings.stall_seconds, _OPEN_SECONDS
+        if not self._file:
+            camera = self._camera()
+            timing = feeds.Timing(
+                open_seconds=max(least, stall, min(settings.connect_seconds, most)),
+                stall_seconds=stall,
+                max_lag_seconds=settings.max_lag_seconds,
+                poll_seconds=1 / (settings.camera_fps or _SNAPSHOTS_A_SECOND),
+                fps=settings.fps,
+            )
+            feed = feeds.CameraFeed(camera, timing)
+            return feed, camera.label, feed.longest_silence
+        if is_pipe(path):
+            return partial(feeds.pipe_feed, path, settings.fps), name_of(path), math.inf
+        play = partial(feeds.file_feed, path, settings.fps, settings.speed, settings.loop)
+        return play, self._uri, least + 2 * stall + 2
+
     def _camera(self) -> cameras.Camera:
         settings = self._settings
         if cameras.is_network(self._uri):
             login = os.environ.get(settings.username_env), os.environ.get(settings.password_env)
-            return cameras.network_camera(self._uri, login, settings.transport)
+            ca_file = settings.ca_file and str(user_path(settings.ca_file))
+            trust = Trust(ca_file, settings.tls_name)
+            return cameras.network_camera(self._uri, login, settings.transport, trust)
         wishes = settings.camera_size, settings.camera_fps, settings.camera_format
         return cameras.local_camera(self._uri, *wishes)

@@ -7,8 +7,12 @@ from collections.abc import Iterable
 # Passwords may hold any character, so everything up to the last @ goes. Some cameras take
 # theirs in the path or the query instead, so those go too.
 _URL = re.compile(
-    r"\b([a-z][a-z0-9+.-]{0,15}://|(?:rtsp|http)s?:/)(?:.*@)?([^\s/?#'\"]*)[^\s'\"]*", re.I | re.S
+    r"""(?: \b([a-z][a-z0-9+.-]{0,15}://|(?:rtsp|http)s?:/) (?:.*@)?
+          | (?<![^\s/='"]) [^\s/='":]* :(?=\S)[^\n]*@  # a login that was typed without a scheme
+        ) ([^\s/?#'"]*) [^\s'"]*""",
+    re.I | re.S | re.X,
 )
+_PASSWORD_FIELD = re.compile(r"([?&_/](?:password|passwd|pass|pwd)=)[^\s'\"]+", re.I)
 
 
 class StreamsegError(Exception):
@@ -20,7 +24,8 @@ class StreamsegError(Exception):
 
 def redact(text: str) -> str:
     """Cut each network URL in `text` down to its scheme, host and port."""
-    return _URL.sub(lambda url: url[0] if url[1] == "ipc://" else url[1] + url[2], text)
+    text = _URL.sub(lambda url: url[0] if url[1] == "ipc://" else (url[1] or "***@") + url[2], text)
+    return _PASSWORD_FIELD.sub(r"\1***", text)
 
 
 def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> StreamsegError:

@@ -1,6 +1,9 @@
 """From a preset and a few options to the tables of a graph."""
 
+import os
+import re
 from collections.abc import Mapping
+from typing import Any
 
 from streamseg.errors import StreamsegError, unknown
 from streamseg.runtime import graph_file
@@ -44,7 +47,16 @@ def configure(
             if not (value is None or value is False or (isinstance(value, list) and not value)):
                 changes |= {f"{name}.{key}": value for name in _receivers(tables, kind, key)}
     placement = {} if processes else {f"{name}.process": CALLER for name in tables}
-    return graph_file.override(tables, {**changes, **settings, **placement})
+    tables = graph_file.override(tables, {**changes, **settings, **placement})
+    return {name: _with_shared_descriptor(table) for name, table in tables.items()}
+
+
+def _with_shared_descriptor(table: dict[str, Any]) -> dict[str, Any]:
+    """A shell's <(...) names a descriptor of this process, which the source's does not inherit."""
+    own = re.fullmatch(r"/(?:dev|proc/self)/(?:fd/(\d+)|stdin)", str(table.get("uri")))
+    if not own:
+        return table
+    return table | {"uri": f"/proc/{os.getpid()}/fd/{own[1]}" if int(own[1] or 0) else "-"}
 
 
 def _shipped(preset: str, graphs: Mapping[str, str]) -> Tables:

@@ -45,11 +45,22 @@ def camera_video(path: Path, frames: list, size: tuple[int, int]) -> Path:
 
 
 class RtspCamera:
-    """Serves `video` at `url` while it is on. `login` is a user name and a password to demand."""
+    """Serves `video` at `url` while it is on. `login` is a user name and a password to demand.
 
-    def __init__(self, video: Path, login: tuple[str, str] | None = None, port: int = 0) -> None:
+    With a `certificate`, whose key lies beside it, it also serves at `secure_url`.
+    """
+
+    def __init__(
+        self,
+        video: Path,
+        login: tuple[str, str] | None = None,
+        port: int = 0,
+        certificate: Path | None = None,
+    ) -> None:
         self.video, self._login, self._port = video, login, port or free_port()
         self.url = f"rtsp://127.0.0.1:{self._port}/cam"
+        self._certificate, self._secure_port = certificate, free_port()
+        self.secure_url = f"rtsps://127.0.0.1:{self._secure_port}/cam"
         self.sent: deque[float] = deque(maxlen=100_000)  # when each packet left, monotonic
         self._server: subprocess.Popen | None = None
 
@@ -98,15 +109,24 @@ class RtspCamera:
         if self._login:  # hashed, since mediamtx allows few characters in a plain password
             digest = base64.b64encode(hashlib.sha256(self._login[1].encode()).digest()).decode()
             reader |= {"user": self._login[0], "pass": f"sha256:{digest}"}
-        # Everything else is off, which leaves one listener, on loopback.
+        # Everything else is off, which leaves only RTSP, on loopback.
         others = ("api", "metrics", "pprof", "playback", "rtmp", "hls", "webrtc", "srt")
-        return dict.fromkeys(others, False) | {
+        config: dict[str, object] = {
+            **dict.fromkeys(others, False),
             "rtspTransports": ["tcp"],
             "rtspEncryption": "no",
             "rtspAddress": f"127.0.0.1:{self._port}",
             "authInternalUsers": [{"user": "any", "permissions": [{"action": "publish"}]}, reader],
             "paths": {"cam": {}},
         }
+        if self._certificate:
+            config |= {
+                "rtspEncryption": "optional",
+                "rtspsAddress": f"127.0.0.1:{self._secure_port}",
+                "rtspServerCert": str(self._certificate),
+                "rtspServerKey": str(self._certificate.with_suffix(".key")),
+            }
+        return config
 
     def _keep_sending(self) -> None:
         while not self._off.wait(0.05):

@@ -16,6 +16,7 @@ import numpy as np
 import psutil
 
 from streamseg.demo import scene
+from streamseg.media.frames import Decoded
 from streamseg.media.video_file import VideoFile
 
 STREAMSEG = [sys.executable, "-m", "streamseg"]
@@ -40,7 +41,7 @@ def footage(video: Path | None, most: int = 240) -> list[np.ndarray]:
     if video is None:
         return [image for image, _ in scene(min(most, 180))]
     with contextlib.closing(VideoFile(video, 30)) as file:
-        return [frame.image for frame in itertools.islice(file, most)]
+        return [f.image for f in itertools.islice(file, most) if isinstance(f, Decoded)]
 
 
 def to_and_fro(frames: list[np.ndarray], count: int) -> Iterable[np.ndarray]:

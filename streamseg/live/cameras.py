@@ -8,10 +8,20 @@ from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
 from streamseg.errors import StreamsegError, redact, unknown
+from streamseg.live.tls import Trust
 
-_SCHEMES = ("rtsp", "rtsps", "http", "https")
+_BARE_SCHEMES = ("udp", "tcp", "srt")  # they know no login, and may name no host
+_PUSHED_SCHEMES = (*_BARE_SCHEMES, "rtmp", "rtmps")
+_SCHEMES = ("rtsp", "rtsps", "http", "https", *_PUSHED_SCHEMES)
 _URL = re.compile(r"([a-z][a-z0-9+.-]*)://(.*)", re.I | re.S)
+_SYSTEM_TRUST = Trust()
 _LONGEST_RTSP_LOGIN = 127  # FFmpeg's rtsp.c cuts a longer one short without a word
+
+
+class FeedLost(Exception):
+    def __init__(self, reason: str, denied: bool = False) -> None:
+        super().__init__("wrong user name or password" if denied else reason)
+        self.denied = denied
 
 
 @dataclass(frozen=True)
@@ -20,10 +30,21 @@ class Camera:
     target: str = field(repr=False)
     format: str | None = None
     options: dict[str, str] = field(default_factory=dict)
+    scheme: str = ""  # none for a local camera
+    trust: Trust = _SYSTEM_TRUST
 
     @property
     def is_rtsp(self) -> bool:
-        return self.target.startswith("rtsp")
+        return self.scheme.startswith("rtsp")
+
+    @property
+    def is_pushed(self) -> bool:
+        """It does not describe its streams, so they have to be found in the data."""
+        return self.scheme in _PUSHED_SCHEMES
+
+    @property
+    def is_playlist(self) -> bool:
+        return self.scheme.startswith("http") and bool(re.search(r"\.m3u8\b", self.target, re.I))
 
 
 def is_camera(uri: str) -> bool:
@@ -34,12 +55,17 @@ def is_network(uri: str) -> bool:
     return bool(_URL.match(uri))
 
 
-def network_camera(uri: str, login: tuple[str | None, str | None], transport: str) -> Camera:
+def network_camera(
+    uri: str, login: tuple[str | None, str | None], transport: str, trust: Trust = _SYSTEM_TRUST
+) -> Camera:
     """`login` is a user name and a password, as they are; each fills in for what `uri` lacks."""
     scheme, rest = uri.strip().split("://", 1)
     scheme = scheme.lower()
     if scheme not in _SCHEMES:
         raise unknown("URL scheme", scheme, _SCHEMES)
+    if scheme in _BARE_SCHEMES:
+        target = f"{scheme}://{rest}"
+        return Camera(redact(target), target, None, {"overrun_nonfatal": "1"}, scheme)
     # People paste passwords unescaped, so the last @ ends the login, whatever came before it.
     given, _, place = rest.rpartition("@")
     if "/" in given.partition(":")[0]:
@@ -54,7 +80,11 @@ def network_camera(uri: str, login: tuple[str | None, str | None], transport: st
         raise StreamsegError(f"the {scheme} URL names no host")
     if password and not user:
         raise StreamsegError(f"there is a password for {label} but no user name")
-    camera = Camera(label, f"{scheme}://{escaped}@{place}" if user else f"{scheme}://{place}")
+    if trust.ca_file:
+        trust.context()  # refuses a file that is of no use
+    target = f"{scheme}://{escaped}@{place}" if user else f"{scheme}://{place}"
+    # Plain HTTP gets the TLS options too, since it may redirect.
+    camera = Camera(label, target, None, trust.ffmpeg_options(), scheme, trust)
     if camera.is_rtsp:
         if len(escaped) > _LONGEST_RTSP_LOGIN:
             raise StreamsegError(

@@ -8,10 +8,15 @@ from typing import Literal, NamedTuple
 
 from streamseg.arrays import Image
 from streamseg.errors import StreamsegError
-from streamseg.live.feeds import OPEN_SECONDS, Arrival, FeedLost, Sleep
+from streamseg.live.cameras import FeedLost
+from streamseg.live.feeds import Arrival
+from streamseg.live.pacing import Sleep
+from streamseg.media.clock import Clock
+from streamseg.media.damage import Damaged, DamageLog
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
 _PAUSE_WHEN_DENIED = 10.0  # cameras lock out a client that keeps failing to log in
+_CLOCK_SLACK = 1.0  # how far a timestamp may run ahead of its frame's arrival
 
 log = logging.getLogger(__name__)
 
@@ -30,25 +35,32 @@ class _Stopped(Exception):
 
 
 class LiveReader:
-    """`patience` is how long the first connection may take; None never gives up."""
+    """`patience` is how long the first connection may take; None never gives up.
+
+    A feed that shows no sign of life for `hang_seconds` has hung.
+    """
 
     def __init__(
         self,
         feed: Callable[[Sleep], Iterator[Arrival]],
         label: str,
         stall_seconds: float,
+        hang_seconds: float,
         patience: float | None,
         wake: Callable[[], None],
+        damage: DamageLog,
     ) -> None:
         self._feed, self._label, self._wake = feed, label, wake
         self._stall, self._patience = stall_seconds, patience
-        self.decoded = 0
+        self._hang, self._damage = hang_seconds, damage
+        self.decoded = 0  # damaged frames too
         self.connection = 0  # rises whenever one is lost
         self.ended = False
         self._newest: LiveFrame | None = None
         self._error: Exception | None = None
         self._complaint: str | None = None
-        self._media_time = 0.0
+        # The camera's clock is free of the network's jitter; arrival is its backup.
+        self._clock = Clock(0.001, _CLOCK_SLACK)
         self._began = self._alive_at = self._frame_at = time.monotonic()
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="streamseg-reader", daemon=True)
@@ -64,14 +76,14 @@ class LiveReader:
 
     @property
     def state(self) -> Literal["connecting", "streaming", "lost"]:
-        if not self.decoded:
+        if self.decoded <= self._damage.frames:
             return "connecting"
         silent = time.monotonic() - self._frame_at > self._stall
         return "lost" if silent or self._complaint else "streaming"
 
     def watch(self) -> None:
         """A driver can block where FFmpeg's time-outs do not reach; only a restart helps then."""
-        limit = OPEN_SECONDS + 2 * self._stall + 2
+        limit = self._hang
         if not self.ended and time.monotonic() - self._alive_at > limit:
             time.sleep(0.2)  # the whole process may have been paused; let the thread speak
             if time.monotonic() - self._alive_at > limit:
@@ -117,17 +129,15 @@ class LiveReader:
             self._sleep(_PAUSE_WHEN_DENIED if denied else pause)
 
     def _read(self) -> None:
-        previous_clock = None
-        for show, clock in self._feed(self._sleep):
+        self._clock.restart()
+        for show, stamp in self._feed(self._sleep):
             self._sleep(0)
-            now = time.monotonic()
-            # The camera's clock is free of the network's jitter; use it while it makes sense.
-            step = now - self._frame_at
-            if clock is not None and previous_clock is not None:
-                step = clock - previous_clock if 0 < clock - previous_clock < step + 1 else step
-            self._media_time += step if self.decoded else 0.0
-            self._frame_at, previous_clock = now, clock
-            times = round(self._media_time, 6), time.time(), now
+            if isinstance(show, Damaged):
+                self.decoded += show.frames
+                self._damage.note(show)
+                continue
+            now = self._frame_at = time.monotonic()
+            times = round(self._clock.tick(stamp, now), 6), time.time(), now
             with self._lock:
                 self._newest = show and LiveFrame(self.decoded, self.connection, *times, show)
                 self.decoded += 1

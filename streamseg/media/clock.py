@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from streamseg.errors import StreamsegError
+from streamseg.media.damage import Damaged
 
 T = TypeVar("T")
 _LEAST_STEP = 2e-6  # so that times still rise once rounded to microseconds
@@ -76,10 +77,13 @@ def timed(
             fault = error
         return len(ahead) >= count
 
-    last, step = None, 0.0
+    last, step, time = None, 0.0, 0.0
     while has(1):
         frame = ahead.popleft()
         stamp = stamp_of(frame)
+        if isinstance(frame, Damaged) and last is not None:  # the next stamp tells its length
+            yield frame, time
+            continue
         if stamp is not None and last is not None and stamp - last > 1.5 * step:
             has(_LOOK_AHEAD)
             later = [s for s in map(stamp_of, ahead) if s is not None]
@@ -88,6 +92,7 @@ def timed(
             else:
                 step = min(stamp - last, step or math.inf)
         last = last if stamp is None else stamp
-        yield frame, clock.tick(stamp, backup_of(frame))
+        time = clock.tick(stamp, backup_of(frame))
+        yield frame, time
     if fault:
         raise fault
