@@ -3,7 +3,8 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,6 +16,7 @@ from streamseg.arrays import Image
 from streamseg.errors import StreamsegError, redact
 from streamseg.live import cameras, feeds
 from streamseg.live.pacing import Sleep
+from streamseg.live.prefetch import Prefetch
 from streamseg.live.reader import LiveReader
 from streamseg.live.tls import Trust
 from streamseg.media import images
@@ -88,7 +90,7 @@ class StoredInput:
         self._path = user_path(self._uri)
         self.arrays: Iterable[object] | None = None  # in place of the uri, in the caller's process
         self._topic = settings.topic
-        self._video: Any = None  # the open video or bag
+        self._video: Any = None  # the open video, pipe or bag
         self._decoded = 0
         self._expected: int | None = None
 
@@ -132,7 +134,13 @@ class StoredInput:
 
     def open(self, context: Context) -> None:
         self._damage = context.damage
-        self._frames = self._read() if self.arrays is None else self._from_arrays(self.arrays)
+        self._frames: Iterator[Decoded | Damaged | Gap]
+        if self.arrays is not None:
+            self._frames = self._from_arrays(self.arrays)
+        elif is_pipe(self._path):
+            self._frames = self._video = Prefetch(self._from_pipe(), context.wake)
+        else:
+            self._frames = self._read()
 
     def grab(self) -> Capture | Gap:
         frame = next(self._frames, Gap.END)
@@ -161,17 +169,21 @@ class StoredInput:
             else:
                 yield Decoded(to_bgr(array, f"frame {index}"), index / self._fps)
 
+    def _from_pipe(self) -> Generator[Decoded | Damaged, None, None]:
+        with closing(VideoFile(self._path, self._fps)) as video:
+            self._expected = video.expected_frames
+            yield from video
+
     def _read(self) -> Iterator[Decoded | Damaged]:
         path = self._path
-        named = not is_pipe(path)  # only a video can come through a pipe
-        if named and (path.suffix in _BAG_SUFFIXES or (path / "metadata.yaml").exists()):
+        if path.suffix in _BAG_SUFFIXES or (path / "metadata.yaml").exists():
             extras.require("ros", "reading a bag")
             from streamseg.media.ros_bag import BagFile
 
             self._video = BagFile(path, self._topic)
             self._expected = self._video.expected_frames
             yield from self._video
-        elif named and (path.is_dir() or images.is_image(path)):
+        elif path.is_dir() or images.is_image(path):
             paths = images.list_images(path) if path.is_dir() else [path]
             if not paths:
                 raise StreamsegError(f"{path} holds no images")

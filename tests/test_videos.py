@@ -7,7 +7,17 @@ import threading
 import av
 import numpy as np
 import pytest
-from helpers import COMMAND, cli, read_jsonl, read_video, segment, write_video
+from helpers import (
+    COMMAND,
+    cli,
+    line_count,
+    read_jsonl,
+    read_video,
+    running,
+    segment,
+    wait_until,
+    write_video,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -163,6 +173,18 @@ def test_a_named_pipe(tmp_path, frames, live):
     results = segment(pipe, settings={"source.live": live})
     assert results[-1].index == 23 and results[-1].media_time == pytest.approx(23 / 30, abs=0.002)
     assert live or len(results) == 24
+
+
+@pytest.mark.parametrize("options", [(), ("--single-process",), ("--live",)])
+def test_a_silent_pipe_does_not_keep_the_run_from_stopping(tmp_path, frames, options):
+    data, output = encoded(tmp_path / "a.mkv", frames * 2).read_bytes(), tmp_path / "o.jsonl"
+    with running("segment", "-", "--jsonl", output, *options, stdin=subprocess.PIPE) as run:
+        run.stdin.buffer.write(data)
+        run.stdin.flush()
+        wait_until(lambda: line_count(output))
+        run.terminate()
+        assert run.wait() == (0 if "--live" in options else 143)
+        assert "stopped by SIGTERM" in run.stderr.read()
 
 
 def test_an_empty_pipe_is_one_line():
