@@ -6,9 +6,11 @@ import itertools
 import socket
 import threading
 import time
+from collections import Counter
 
 import av
 import cv2
+import numpy as np
 import pytest
 from camera import RtspCamera, free_port
 from helpers import cli, large_ids, read_video, segment
@@ -84,12 +86,21 @@ def test_an_empty_or_short_mjpeg_part_is_skipped_and_counted(frames, kept, sized
 
 
 @pytest.mark.parametrize("kind", ["h264", "hevc"])
-def test_no_frame_that_depends_on_a_lost_one_passes(tmp_path, rtsp_server, frames, kind):
-    video = encoded(tmp_path / "a.mp4", frames + frames[::-1], kind)
+@pytest.mark.parametrize("part", ["whole", "middle", "end"])
+def test_no_frame_that_depends_on_a_lost_one_passes(tmp_path, rtsp_server, frames, kind, part):
+    sent = Counter()
+
+    def alter(frame, packet):
+        sent[frame] += 1
+        lost = {"whole": True, "middle": sent[frame] == 2, "end": packet[1] >> 7}[part]
+        return None if lost and frame % 31 == 30 else packet
+
+    grain = np.random.default_rng(0).integers(0, 90, (48, 120, 200, 1), np.uint8)  # several packets
+    video = encoded(tmp_path / "a.mp4", list(np.array(frames * 2) // 2 + grain), kind)
     truth = {frame.to_ndarray().tobytes() for frame in read_video(video)}
     with (
         RtspCamera(video) as camera,
-        rtp_relay(camera.url, lambda frame, packet: packet * (frame % 31 != 30)) as url,
+        rtp_relay(camera.url, alter) as url,
     ):
         seen = [show for show, _ in arrivals(url, 100)]
     sound = [show.args[0] for show in seen if not isinstance(show, Damaged)]

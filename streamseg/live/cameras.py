@@ -92,6 +92,8 @@ def network_camera(
                 f"FFmpeg's limit is {_LONGEST_RTSP_LOGIN}"
             )
         camera.options.update(rtsp_transport=transport, allowed_media_types="video")
+        if transport == "tcp":  # without a queue FFmpeg overlooks the packets that a camera drops
+            camera.options["reorder_queue_size"] = "2"
     return camera
 
 

@@ -21,6 +21,7 @@ from streamseg.live import tls
 from streamseg.live.cameras import Camera, FeedLost
 from streamseg.live.pacing import Lag, Sleep, paced
 from streamseg.live.playlists import Fetcher
+from streamseg.live.rtp_loss import with_losses_marked
 from streamseg.media.clock import Clock, timed
 from streamseg.media.damage import Damaged
 from streamseg.media.decoder import Decoder, Frame
@@ -184,8 +185,11 @@ class CameraFeed:
             asked = time.monotonic()
 
     def _demux(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+        packets = container.demux(stream)
+        if self._camera.is_rtsp and stream.codec_context.name == "hevc":
+            packets = with_losses_marked(packets)
         try:
-            yield from container.demux(stream)
+            yield from packets
         except av.FFmpegError as error:
             if error.errno != errno.EIO or not self._camera.scheme.startswith("http"):
                 raise

@@ -3,6 +3,7 @@
 import statistics
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 import av
@@ -63,6 +64,8 @@ class Decoder:
             if corrupt:
                 yield from self._break_off()
             elif packet.is_keyframe:
+                if self._skipping and self._name == "h264":
+                    self._rinse(packet)
                 if self._skipping and missing:
                     yield from self._damage(missing)
                 self._skipping, self._since_keyframe, missing = False, 0, 0
@@ -153,6 +156,12 @@ class Decoder:
         yield from self._release()
         self._codec.flush_buffers()
         self._skipping, self._tainted = True, False
+
+    def _rinse(self, keyframe: av.Packet) -> None:
+        """A broken H.264 slice leaves coefficients behind, which spoil even the next keyframe."""
+        with suppress(av.FFmpegError):
+            self._codec.decode(keyframe)
+        self._codec.flush_buffers()
 
     def _release(self) -> list[av.VideoFrame]:
         held, self._held = self._held, []
