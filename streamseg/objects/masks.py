@@ -30,7 +30,7 @@ def object_ids(values: np.ndarray, what: str, lossy: bool = False) -> LabelMap:
 def _is_anti_aliased(values: np.ndarray, levels: np.ndarray) -> bool:
     """Whether it is one object, whose lesser values only form the slope of its rim."""
     could_be_ids = len(levels) <= MOST_OBJECTS
-    if len(levels) == 1 or (could_be_ids and levels[-1] not in (255, 65535)):
+    if len(levels) == 1 or levels[-1] not in (255, 65535):
         return False
     between = (values > 0) & (values < levels[-1])
     lowest, highest = cv2.erode(values, _AROUND)[between], cv2.dilate(values, _AROUND)[between]
