@@ -60,6 +60,7 @@ class FeatureExtractor(Node):
             superpixels.labels,
             stamp.media_time,
             embedding.rows if embedding else None,
+            superpixels.greyness,
         )
-        yield Features(stamp, histograms, graph, pixels.motion.fresh, pixels.motion.seconds)
+        yield Features(stamp, histograms, graph, pixels.motion.after_cut, pixels.motion.seconds)
         yield Cues(stamp, superpixels.image, pixels, graph)

@@ -25,6 +25,7 @@ from streamseg.results import Stamp
 from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.node import Node
 from streamseg.vision import runs as run_tools
+from streamseg.vision.lighting import LightMonitor
 
 BoxValues = tuple[float, float, float, float]
 _MOST_SALIENCY_SUPERPIXELS = 4000  # spatial saliency compares all pairs
@@ -131,12 +132,14 @@ class ObjectTracker(Node):
 
     def reset(self) -> None:
         self._group.interrupt()
-        self._spotter = Spotter()
+        self._spotter, self._light = Spotter(), LightMonitor()
 
     def process(self, picture: Picture, superpixels: Superpixels) -> Iterator[Message]:
         stamp, group = picture.stamp, self._group
         images = picture.image, superpixels.image, superpixels.lab, superpixels.labels
-        scene = Scene(*images, stamp.media_time, stamp.index)
+        is_relit = self._light.has_changed(superpixels.lab, superpixels.greyness, stamp.media_time)
+        light = self._light.is_grey, is_relit
+        scene = Scene(picture.image.shape[:2], *images, stamp.media_time, stamp.index, *light)
         group.update(scene)
         if not group.has_begun:
             self._start()

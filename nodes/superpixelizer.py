@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-import cv2
 from msgspec import Meta
 
 from streamseg.arrays import Image, LabelMap
 from streamseg.runtime.messages import Frame, Message
 from streamseg.runtime.node import Node, NodeSettings
+from streamseg.vision.lighting import to_lab
 from streamseg.vision.superpixels import slic
 
 
@@ -16,6 +16,7 @@ class Superpixels(Message, frozen=True):
     image: Image  # the reduced frame, BGR
     lab: Image
     labels: LabelMap
+    greyness: float  # 0 in colour, 1 from a night camera
     is_key: bool = True  # an embedding node runs its network on this frame
 
 
@@ -39,6 +40,6 @@ class Superpixelizer(Node):
         facts["superpixels"] = self.settings.count
 
     def process(self, frame: Frame) -> Iterator[Superpixels]:
-        lab = cv2.cvtColor(frame.image, cv2.COLOR_BGR2Lab)
+        lab, greyness = to_lab(frame.image)
         labels = slic(lab, self.settings.count, self.settings.compactness)
-        yield Superpixels(frame.stamp, frame.image, lab, labels)
+        yield Superpixels(frame.stamp, frame.image, lab, labels, greyness)

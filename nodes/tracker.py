@@ -52,7 +52,7 @@ class Tracker(Node):
 
     def process(self, picture: Picture, cues: Cues, parts: Parts) -> Iterator[Segmentation]:
         pixels, motion = cues.pixels, cues.pixels.motion
-        if motion.fresh:  # as is the first frame of every epoch
+        if motion.after_cut:  # as is the first frame of every epoch
             self._upsampler = Upsampler(cues.image.shape, picture.image.shape)
         slots = self._labeller.update(pixels, cues.graph, parts.cut, cues.stamp.index)
         full = self._upsampler.enlarge(slots, cues.image, picture.image, motion.active)
@@ -62,4 +62,4 @@ class Tracker(Node):
         shift = cues.graph.shift
         velocity = slot_velocities(slots, count, pixels.superpixels, shift, motion.seconds)
         runs, regions = tabulate(slots, full, cues.image, velocity, self._roster)
-        yield Segmentation(cues.stamp, runs, regions, motion.fresh)
+        yield Segmentation(cues.stamp, runs, regions, motion.after_cut)

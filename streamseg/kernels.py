@@ -52,6 +52,8 @@ def load_kernels() -> None:
 def _numba_type(hint: Any) -> Any:
     if hint in _SCALARS:
         return _SCALARS[hint]
+    if hasattr(hint, "_fields"):  # a named tuple of floats
+        return numba.types.NamedUniTuple(numba.float64, len(hint._fields), hint)
     dtype, dimensions = layout_of(hint)
     return numba.types.Array(numba.from_dtype(dtype), dimensions, "C")
 

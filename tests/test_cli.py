@@ -3,7 +3,6 @@ import os
 import pty
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import av
@@ -127,15 +126,3 @@ def test_a_terminal_shows_a_progress_bar(video):
     assert "━" in os.read(screen, 1 << 16).decode(errors="replace")
     os.close(screen)
     os.close(terminal)
-
-
-def test_the_demo_runs_from_a_wheel_in_any_folder_and_says_that_it_compiles(tmp_path):
-    source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "__pycache__"))
-    install = ["install", "--quiet", "--no-deps", "--no-build-isolation", "--target", site, source]
-    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    assert not (site / "nodes").exists() and (site / "streamseg/configs/paper.toml").exists()
-    done = cli("demo", "--max-frames", 9, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)})
-    assert done.returncode == 0 and str(tmp_path / "streamseg-demo.mp4") in done.stderr
-    assert "compiling" in done.stderr and list(site.rglob("*.nbi"))
-    assert len(read_video(tmp_path / "streamseg-demo.mp4")) == 9

@@ -11,6 +11,7 @@ from streamseg.learned.keyframes import KeyframePicker
 from streamseg.learned.pooling import pool_level
 from streamseg.regions import classifier, propagation
 from streamseg.regions.classifier import Classifier
+from streamseg.regions.parameters import LEARNED
 from streamseg.vision import palette, sharpening
 from streamseg.vision.description import DeepRows, Describer
 from streamseg.vision.motion import MotionEstimator
@@ -144,5 +145,7 @@ def test_only_an_expanse_takes_a_far_fragment_and_only_when_sure(expanses, score
     costs = np.zeros((3, palette.COLOURS), np.float32)
     models = propagation.Models(costs, filters, np.array(expanses, np.int32))
     carried = np.array([1, 2, 2, 2], np.uint16)[superpixels]
-    labels = propagation.move_fragments(carried, cues, palette.quantise(lab), models, graph)
+    labels = propagation.move_fragments(
+        carried, cues, palette.quantise(lab), models, graph, LEARNED.propagation
+    )
     assert labels[5, 5::10].tolist() == [1, 2, taker, 2]

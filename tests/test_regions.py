@@ -277,7 +277,7 @@ def test_patches_that_fade_into_the_wall_all_join_it_together():
         for index in range(26):
             image = textured((120, 200), (150, 150, 150), index, 8)
             for x in range(10, 190, 30):
-                image[50:70, x : x + 20] -= np.uint8(max(30, 60 - 5 * index))
+                image[50:70, x : x + 20] -= np.uint8(max(5, 60 - 8 * index))
             yield image
 
     results = segment(frames())

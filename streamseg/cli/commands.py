@@ -24,7 +24,8 @@ from streamseg.runtime.graph_file import Tables
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 Source = Annotated[
-    str, typer.Argument(help="A video, image, folder, ROS 2 bag, URL, device or camera number.")
+    str,
+    typer.Argument(help="A video, image, folder, ROS 2 bag, URL, pipe, device or camera number."),
 ]
 Preset = Annotated[str, typer.Option(metavar="NAME", help="default, paper or learned.")]
 

@@ -16,6 +16,7 @@ LOCAL_SECONDS = 0.6
 FLOOR = 0.0002  # added to each colour's share, so that an unseen colour says nothing
 LOCAL_FLOOR = 0.3  # pixels
 LOCAL_SPREAD = 0.4
+GRAIN_BLUR, SURROUND_BLUR = 1.5, 3.0  # pixels
 _STEPS = 16  # a channel
 _CELLS = 8  # a side of the canvas
 
@@ -38,10 +39,10 @@ class ColourModel:
 
     def evidence(self, view: View, expected: ByteMap) -> Matrix:
         assert self._shares is not None
-        return log_odds(self._shares, FLOOR).take(view.derived(_yuv_bins))
+        return log_odds(self._shares, FLOOR).take(view.derived(_fine_bins))
 
     def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
-        counts = pool_bins(mask.astype(np.uint16), 2, view.derived(_yuv_bins), _STEPS**3)
+        counts = pool_bins(mask.astype(np.uint16), 2, view.derived(_fine_bins), _STEPS**3)
         shares = _smooth(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
         if self._shares is None:
             self._shares = shares
@@ -64,11 +65,13 @@ class LocalColourModel:
 
     def evidence(self, view: View, expected: ByteMap) -> Matrix:
         assert self._counts is not None
-        return _slice_grid(log_odds(self._counts, LOCAL_FLOOR), view.colours)
+        return _slice_grid(log_odds(self._counts, LOCAL_FLOOR), view.derived(_coarse_bins))
 
     def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
         cells = _CELL_OF + mask * np.uint16(_CELLS**2)
-        counts = palette.smooth(pool_bins(cells, 2 * _CELLS**2, view.colours, palette.COLOURS))
+        counts = palette.smooth(
+            pool_bins(cells, 2 * _CELLS**2, view.derived(_coarse_bins), palette.COLOURS)
+        )
         spread = palette.spreading(_CELLS, LOCAL_SPREAD)
         grid = spread @ counts.reshape(2, _CELLS, _CELLS, -1)
         grid = (spread @ grid.reshape(2, _CELLS, -1)).reshape(grid.shape)
@@ -81,8 +84,37 @@ _CELL = np.arange(SIDE) * _CELLS // SIDE
 _CELL_OF = (_CELL[:, None] * _CELLS + _CELL).astype(np.uint16)
 
 
-def _yuv_bins(view: View) -> LabelMap:
+def _fine_bins(view: View) -> LabelMap:
+    if view.is_grey:
+        return _texture_bins(_STEPS, _STEPS, *view.derived(_textures))
     return _quantise(cv2.cvtColor(view.image, cv2.COLOR_BGR2YUV))
+
+
+def _coarse_bins(view: View) -> LabelMap:
+    if view.is_grey:
+        return _texture_bins(palette.LIGHT_STEPS, palette.CHROMA_STEPS, *view.derived(_textures))
+    return view.colours
+
+
+def _textures(view: View) -> tuple[ByteMap, ByteMap, ByteMap]:
+    """In place of three colour channels: brightness, grain, and the brightness round about."""
+    slopes = (cv2.Sobel(view.grey, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1)))
+    grain = cv2.GaussianBlur(cv2.log(cv2.magnitude(*slopes) + 2), (0, 0), GRAIN_BLUR)
+    light = cv2.extractChannel(view.lab, 0)
+    levels = cv2.addWeighted(grain, 85, grain, 0, -85, dtype=cv2.CV_8U)  # slopes of 1 to 50
+    return light, levels, cv2.GaussianBlur(light, (0, 0), SURROUND_BLUR)
+
+
+@kernel
+def _texture_bins(
+    light_steps: int, steps: int, light: ByteMap, grain: ByteMap, around: ByteMap
+) -> LabelMap:
+    bins = np.empty(light.shape, np.uint16)
+    for y in range(light.shape[0]):
+        for x in range(light.shape[1]):
+            plane = (grain[y, x] * steps >> 8) * steps + (around[y, x] * steps >> 8)
+            bins[y, x] = (light[y, x] * light_steps >> 8) * steps * steps + plane
+    return bins
 
 
 def _smooth(shares: Matrix) -> Matrix:

@@ -64,7 +64,7 @@ def tabulate(targets: Mapping[int, Target], runs: Runs) -> tuple[list[Region], l
 
 def _full_size(follower: Follower) -> LabelMap:
     view = follower.view
-    picture = np.ascontiguousarray(view.scene.picture[view.window.slices])
+    picture = np.ascontiguousarray(view.scene.crop(view.window))
     upsampler = Upsampler((SIDE, SIDE), picture.shape)
     mask = follower.mask
     return upsampler.enlarge(mask.astype(np.uint16), view.image, picture, mask).decode()

@@ -37,7 +37,7 @@ class DeepFeatures:
         self._network = network
 
     def __call__(self, view: View) -> Matrix:
-        levels = self._network(shrink(view.scene.picture[view.window.slices], _INPUT))
+        levels = self._network(shrink(view.scene.crop(view.window), _INPUT))
         grids = [_on_grid(level).reshape(_GRID**2, -1) for level in levels]
         return np.concatenate([*grids, np.ones((_GRID**2, 1), np.float32)], axis=1)
 

@@ -6,7 +6,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.cut import graph_cut
 from streamseg.objects.method import Method
-from streamseg.objects.movement import FlowFinder, carry_shape
+from streamseg.objects.movement import FlowFinder, carry_shape, keeps_layout
 from streamseg.objects.scene import Scene
 from streamseg.objects.view import View, window_around
 from streamseg.objects.weights import combine
@@ -15,6 +15,7 @@ MOMENTUM = 0.7  # how much of a frame's velocity replaces the earlier one
 TAKEN_ODDS = 2.0  # against a pixel that another object held a frame ago
 JUMP_SECONDS = 0.1  # how much of a lesson a find is
 ISLAND_ODDS = 0.8  # the mean from which a detached part counts, as beyond a pole
+GREY_MOTION = 2.5  # motion counts this much more where there is no colour
 _LONGEST_STEP = 0.5  # seconds over which a velocity is trusted
 
 
@@ -23,20 +24,20 @@ class Follower:
 
     def __init__(self, method: Method, view: View, mask: ByteMap) -> None:
         self._method, self._flow = method, FlowFinder()
-        names = [name for name, weight in method.weights.items() if weight > 0]
-        self.cues = {name: method.cues[name]() for name in names}
-        self._priors = np.array([method.weights[name] for name in names], np.float32)
         self.evidence: dict[str, Matrix] = {}
         self.velocity = np.zeros(2)
         self.view, self.mask = view, mask
-        self._learn(0.0)
+        self._learn_afresh(view, mask)
 
     def propose(self, scene: Scene, taken: ByteMap | None) -> tuple[View, ByteMap, Matrix]:
         """The object's mask in the next frame, and the log-odds that it was cut from."""
         method, seconds = self._method, min(scene.time - self.view.scene.time, _LONGEST_STEP)
         centre, size = self.view.box_of(self.mask)
         centre = centre + self.velocity * seconds
-        view = View(scene, window_around(centre, size, scene.picture.shape, self.view.window))
+        view = View(scene, window_around(centre, size, scene.shape, self.view.window))
+        if scene.is_relit:
+            self._relight(view)
+        view.is_grey = self._is_grey
         if method.shape or "motion" in self.cues:
             view.flow = self._flow(view.grey, self.view.grey)
         if method.shape:
@@ -60,12 +61,41 @@ class Follower:
             moved = (view.centroid_of(mask) - self.view.centroid_of(self.mask)) / seconds
             self.velocity = self.velocity + MOMENTUM * (moved - self.velocity)
         self.view, self.mask = view, mask
-        self._learn(seconds * pace)
+        if (
+            self.learnt_at == view.scene.index
+        ):  # the cut is a better teacher than the carried mask was
+            self._learn_afresh(view, mask)
+        else:
+            self._learn(seconds * pace)
 
     def jump(self, view: View, mask: ByteMap) -> None:
         """Go on from where the object was found again."""
         self.view, self.mask, self.velocity = view, mask, np.zeros(2)
-        self._learn(JUMP_SECONDS)
+        if view.is_grey == self._is_grey:
+            self._learn(JUMP_SECONDS)
+        else:
+            self._learn_afresh(view, mask)
+
+    def _relight(self, view: View) -> None:
+        """Colours have changed, but not the layout: learn them anew where flow puts the object.
+
+        After a scene cut the layout is gone too, and then the old models must find nothing.
+        """
+        view.flow = self._flow(view.grey, self.view.grey)
+        carried = carry_shape(view, self.view, self.mask)[0]
+        if carried.any() and keeps_layout(view, self.view):
+            self._learn_afresh(view, carried)
+
+    def _learn_afresh(self, view: View, mask: ByteMap) -> None:
+        method, self._is_grey = self._method, view.is_grey
+        weights = {name: weight for name, weight in method.weights.items() if weight > 0}
+        if view.is_grey and "motion" in weights:
+            weights["motion"] *= GREY_MOTION
+        self.cues = {name: method.cues[name]() for name in weights}
+        self._priors = np.array(list(weights.values()), np.float32)
+        self.learnt_at = view.scene.index
+        for cue in self.cues.values():
+            cue.learn(view, mask, 0.0)
 
     def _learn(self, seconds: float) -> None:
         for cue in self.cues.values():

@@ -1,6 +1,5 @@
 """All the objects of one stream: their ids, their starts, and one label image without overlaps."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -10,6 +9,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, LabelMap
 from streamseg.errors import StreamsegError
 from streamseg.objects import masks, starts
+from streamseg.objects.history import History
 from streamseg.objects.masks import MOST_OBJECTS
 from streamseg.objects.method import Method
 from streamseg.objects.scene import Scene
@@ -21,7 +21,6 @@ from streamseg.vision.palette import COLOURS
 # A ledger is the last id given, then a row an object: id, birth, width, height, area, colours.
 _ROW = 5 + COLOURS
 LEDGER_SIZE = 1 + MOST_OBJECTS * _ROW
-_RECENT_FRAMES, _RECENT_BYTES = 20, 56 << 20
 
 
 class ObjectGroup:
@@ -31,7 +30,7 @@ class ObjectGroup:
         self._method = method
         self._ledger = np.zeros(LEDGER_SIZE) if ledger is None else ledger
         self._rows = self._ledger[1:].reshape(MOST_OBJECTS, _ROW)
-        self._recent: deque[Scene] = deque(maxlen=_RECENT_FRAMES)
+        self._history = History()
         self.given: LabelMap | None = None  # a mask given for the newest frame, to echo exactly
         self.targets = {
             int(row[0]): Target(
@@ -46,14 +45,12 @@ class ObjectGroup:
         return bool(self._ledger[0])
 
     def interrupt(self) -> None:
-        self._recent.clear()
+        self._history = History()
         for target in self.targets.values():
             target.interrupt()
 
     def update(self, scene: Scene) -> None:
-        self._recent.append(scene)
-        while len(self._recent) > 1 and len(self._recent) * scene.picture.nbytes > _RECENT_BYTES:
-            self._recent.popleft()
+        self._history.append(scene)
         self.given = None
         held = self._footprints() if len(self.targets) > 1 else {}
         for object_id, target in self.targets.items():
@@ -65,8 +62,8 @@ class ObjectGroup:
         self, mask: LabelMap, index: int | None = None, own_ids: bool = False
     ) -> list[int]:
         """One object per value. With `own_ids` the values are the ids."""
-        scene = self._scene(index)
-        masks.check_mask(mask, scene.picture.shape)
+        scene = self._history.at(index)
+        masks.check_mask(mask, scene.shape)
         values = np.unique(mask[mask > 0]).tolist()
         self._check_room(len(values))
         ids = [
@@ -77,21 +74,21 @@ class ObjectGroup:
         return ids
 
     def add_box(self, box: Sequence[float], index: int | None = None) -> int:
-        scene = self._scene(index)
+        scene = self._history.at(index)
         start = partial(
             starts.from_box,
             scene,
-            Box(*masks.fit_box(box, scene.picture.shape)),
+            Box(*masks.fit_box(box, scene.shape)),
             learners=self._method.learners,
         )
         return self.add(start(), again=start)
 
     def add_point(self, point: Sequence[float], index: int | None = None) -> int:
-        scene = self._scene(index)
+        scene = self._history.at(index)
         start = partial(
             starts.from_point,
             scene,
-            *masks.fit_point(point, scene.picture.shape),
+            *masks.fit_point(point, scene.shape),
             learners=self._method.learners,
         )
         return self.add(start(), again=start)
@@ -108,9 +105,8 @@ class ObjectGroup:
         target = Target(self._method, Look.of(*start), began.index)
         target.place(*start)
         target.reconsider = again
-        for scene in self._recent:
-            if scene.index > began.index:
-                target.update(scene, None)
+        for scene in self._history.after(began.index):
+            target.update(scene, None)
         while not object_id or object_id in self.targets:
             object_id = max(object_id, int(self._ledger[0])) % 65535 + 1
             self._ledger[0] = object_id
@@ -123,14 +119,6 @@ class ObjectGroup:
         if self.targets.pop(object_id, None) is None:
             raise StreamsegError(f"there is no object {object_id}")
         self._save()
-
-    def _scene(self, index: int | None) -> Scene:
-        """The frame with this index, or the nearest that is still at hand."""
-        if not self._recent:
-            raise StreamsegError("there is no frame yet")
-        if index is None:
-            return self._recent[-1]
-        return min(self._recent, key=lambda scene: abs(scene.index - index))
 
     def _check_room(self, count: int) -> None:
         if len(self.targets) + count > MOST_OBJECTS:

@@ -7,6 +7,7 @@ from streamseg.arrays import ByteMap, Field, Floats, Image, LabelMap, Matrix
 from streamseg.kernels import f32, i32, kernel, u32
 from streamseg.objects.colour import log_odds
 from streamseg.objects.view import GRID, View, signed_distance
+from streamseg.vision.motion import SAME_LAYOUT, layout_correlation
 from streamseg.vision.pooling import pool_bins
 
 INSIDE = 0.88  # the log-odds deep inside the carried shape,
@@ -15,6 +16,7 @@ FAR = 0.04  # and more for each pixel further out
 SOFTNESS = 3.0  # pixels
 MISMATCH = 30.0  # the BGR difference at which trust in the carried shape halves
 MOTION_FLOOR = 0.003
+LEAK = 0.3  # the share of a mask that may be background
 MOTION_STEP = 0.5  # pixels a frame
 _BINS = 17  # an axis
 
@@ -42,6 +44,15 @@ def carry_shape(view: View, previous: View, mask: ByteMap) -> tuple[ByteMap, Mat
     return expected, _shape_odds(signed_distance(expected), mismatch, tuning)
 
 
+def keeps_layout(view: View, previous: View) -> bool:
+    """Whether the flow explains the view's pattern of light and dark, whatever its colours."""
+    assert view.flow is not None
+    before = cv2.remap(
+        previous.grey, GRID + view.flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+    )
+    return layout_correlation(view.grey, before) > SAME_LAYOUT
+
+
 class MotionCue:
     """Histograms of what is left of the flow once the background's own motion is taken out."""
 
@@ -54,6 +65,9 @@ class MotionCue:
         counts = pool_bins((2 * near - expected).astype(np.uint16), 3, bins, _BINS**2)[:2]
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         smooth = [cv2.GaussianBlur(each.reshape(_BINS, _BINS), (3, 3), 0) for each in shares]
+        # What stays with the background while the rest moves is a leak, and must not be learnt.
+        alike = np.sqrt(smooth[0] * smooth[1]).sum() ** 2
+        smooth[1] = np.maximum(smooth[1] - LEAK * smooth[0], alike * smooth[1])
         return log_odds(np.array(smooth), MOTION_FLOOR).take(bins)
 
     def learn(self, view: View, mask: ByteMap, seconds: float) -> None:

@@ -13,16 +13,29 @@ from streamseg.vision import palette
 
 @dataclass
 class Scene:
-    picture: Image  # full size, BGR
+    shape: tuple[int, int]  # of the full-size frame, in whose pixels all places are given
+    picture: Image  # BGR; smaller than `shape` once the frame is old
     small: Image  # reduced, BGR
     lab: Image  # reduced
     superpixels: LabelMap  # reduced
     time: float
     index: int
+    is_grey: bool = False
+    is_relit: bool = False  # all colours have changed since the last frame
+
+    def crop(self, window: tuple[int, int, int, int]) -> Image:
+        """The picture within x, y, width, height."""
+        x, y, width, height = window
+        if self.picture.shape[:2] == self.shape:
+            return self.picture[y : y + height, x : x + width]
+        scale = np.tile(self.picture.shape[1::-1] / self.size, 2)
+        x, y, width, height = (scale * window).round().astype(int).tolist()
+        x, y = min(x, self.picture.shape[1] - 1), min(y, self.picture.shape[0] - 1)
+        return self.picture[y : y + max(1, height), x : x + max(1, width)]
 
     @cached_property
     def colours(self) -> LabelMap:
-        return palette.quantise(self.lab)
+        return palette.quantise(cv2.cvtColor(self.small, cv2.COLOR_BGR2Lab))
 
     @cached_property
     def descriptors(self) -> tuple[Matrix, Matrix]:
@@ -38,8 +51,8 @@ class Scene:
     @cached_property
     def size(self) -> np.ndarray:
         """The frame's width and height."""
-        return np.array(self.picture.shape[1::-1], float)
+        return np.array(self.shape[::-1], float)
 
     @property
     def area(self) -> int:
-        return self.picture.shape[0] * self.picture.shape[1]
+        return self.shape[0] * self.shape[1]

@@ -81,9 +81,7 @@ class Search:
         if peak < 0.1:
             return None
         size = self._look.size * scene.size
-        view = View(
-            scene, window_around((np.array(place) + 0.5) * scale, size, scene.picture.shape)
-        )
+        view = View(scene, window_around((np.array(place) + 0.5) * scale, size, scene.shape))
         rim = np.zeros_like(view.grey)
         rim[12:-12, 12:-12] = 1
         around = (colour_shares(view, rim)[0] + scene.colour_shares) / 2
@@ -98,7 +96,9 @@ class Search:
         found = Look.of(view, mask)
         fits = SMALLEST_FIND < found.area / self._look.area < 1 / SMALLEST_FIND
         likeness = found.likeness(self._look)
-        if judge:
+        if judge and view.is_grey:  # most things have the same greys
+            likeness = min(likeness, judge.likeness(view, mask))
+        elif judge:
             likeness += JUDGE_GAIN * (judge.likeness(view, mask) - JUDGE_MIDDLE)
         return (view, mask) if fits and likeness > RECOGNITION else None
 

@@ -61,7 +61,7 @@ def from_box(
     With a `later` frame, motion counts too. `hint` is more evidence, as log-odds over the
     whole frame at any size.
     """
-    view = View(scene, window_around(box.centre, box.size, scene.picture.shape))
+    view = View(scene, window_around(box.centre, box.size, scene.shape))
     inside = view.sample(np.ones((1, 1), np.uint8), box)
     inside[tuple(_on_canvas(view, box.centre)[::-1])] = 1
     if inside.all():
@@ -91,7 +91,7 @@ def from_point(
     point = np.array([x + 0.5, y + 0.5])
     size = np.full(2, POINT_REACH * scene.size.min())
     for _ in range(2):  # once more, if it reached the window's edge
-        view = View(scene, window_around(point, size, scene.picture.shape))
+        view = View(scene, window_around(point, size, scene.shape))
         seed = cv2.circle(np.zeros_like(view.grey), _on_canvas(view, point).tolist(), 2, 1, -1)
         rim = np.ones_like(seed)
         rim[1:-1, 1:-1] = 0

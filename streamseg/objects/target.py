@@ -58,7 +58,10 @@ class Target:
             return
         if self._search is None and self._last_good:
             self._search = Search(copy.copy(self._last_good[0]), *self._last_good[1:])
-        judge = cast(FilterCue | None, self.follower and self.follower.cues.get("deep"))
+        cues = self.follower.cues if self.follower else {}
+        judge = cast(
+            FilterCue | None, cues.get("deep", cues.get("context") if scene.is_grey else None)
+        )
         found = self._search.find(scene, taken, judge) if self._search else None
         if found and found[0].area_of(found[1]) > 1.5 * share * self.look.area * scene.area:
             self._resume(*found)
@@ -70,6 +73,8 @@ class Target:
         assert self.follower
         view, mask, self.odds = self.follower.propose(scene, taken)
         seen = Look.of(view, mask) if mask.any() else None
+        if seen and self.follower.learnt_at == scene.index:  # under a new light
+            self.look.colours, self._last_good = seen.colours, None
         share = seen.area / self.look.area if seen else 0.0
         if seen and self._method.recover:
             seen = seen if share > SMALLEST and seen.likeness(self.look) > LEAST_LIKENESS else None

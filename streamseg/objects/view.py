@@ -15,6 +15,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
 from streamseg.objects.scene import Scene
 from streamseg.vision import palette
+from streamseg.vision.lighting import is_grey
 from streamseg.vision.scaling import shrink
 
 SIDE = 160
@@ -69,7 +70,7 @@ class View:
 
     @cached_property
     def image(self) -> Image:
-        return np.ascontiguousarray(shrink(self.scene.picture[self.window.slices], (SIDE, SIDE)))
+        return np.ascontiguousarray(shrink(self.scene.crop(self.window), (SIDE, SIDE)))
 
     @cached_property
     def grey(self) -> ByteMap:
@@ -83,6 +84,11 @@ class View:
     def colours(self) -> LabelMap:
         return palette.quantise(self.lab)
 
+    @cached_property
+    def is_grey(self) -> bool:
+        """Whether texture has to stand in for colour. A red ball on a grey floor keeps its own."""
+        return self.scene.is_grey and is_grey(self.lab)
+
     def derived(self, make: Callable[["View"], Any]) -> Any:
         """`make(self)`, made once however many cues ask."""
         if make not in self._derived:
@@ -92,7 +98,7 @@ class View:
     def sample(self, values: np.ndarray, covering: Box | None = None) -> np.ndarray:
         """A map that covers the whole frame, or `covering`, as this canvas sees it."""
         border = cv2.BORDER_CONSTANT if covering else cv2.BORDER_REPLICATE
-        covering = covering or Box(0, 0, *self.scene.picture.shape[1::-1])
+        covering = covering or Box(0, 0, *self.scene.shape[::-1])
         density = np.array(values.shape[1::-1]) / covering.size
         scale = self.window.size / SIDE * density
         to_map = _placing(scale, np.subtract(self.window[:2], covering[:2]) * density)

@@ -50,6 +50,13 @@ class Backdrop:
         self._shows = self._hidden = self._nowhere
         return active
 
+    def repaint(self, lab: Image, before: Image) -> None:
+        """The light has changed: map each colour as the last frame's went, hidden ones too."""
+        if self.slots:
+            old, new = (calmed(each)[::4, ::4].reshape(-1, 3) for each in (before, lab))
+            change = np.linalg.lstsq(np.column_stack((old, np.ones(len(old)))), new)[0]
+            self._colours = cv2.transform(self._colours, change.T)
+
     def restore(self, labels: LabelMap) -> LabelMap:
         """Put the backdrop's labels where it shows, in place."""
         return cv2.copyTo(self._labels, self._shows, labels) if self.slots else labels

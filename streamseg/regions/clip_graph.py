@@ -5,19 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
+from streamseg.regions import parameters
 from streamseg.regions.ncut import sparse_ncut
 from streamseg.vision.description import SuperpixelGraph
 from streamseg.vision.pooling import blend_rows, colour_gaps, pair_gaps
 
-# What each cue adds to the contrast across a border. Each cue runs from 0 to 1.
-EDGE_WEIGHT = 0.8
-AFFINITY_WEIGHT = 0.31
-COLOUR_WEIGHT = 0.2
-MOTION_WEIGHT = 0.2
 DEEP_WEIGHT = 0.4
 PLAIN_SHARE = 0.8  # what is left of the contrast where a network sees no difference
-COLOUR_SCALE = 94.0
-MOTION_SCALE = 3.8
 CONTRAST_SCALE = 0.095  # a graph weight falls by e for each such step in contrast
 LINK_WEIGHT = 0.12
 _SMALLEST_LINK = 0.15  # of a superpixel's area
@@ -47,14 +41,15 @@ def over_cut(
         shift = (
             graph.shift if len(graph.links) or len(graphs) == 1 else _shift_ahead(graph, graphs[1])
         )
-        contrast = _border_contrast(graph, shift, embedding[starts[i] : starts[i + 1]])
+        tuned = parameters.choose(graph.deep.size > 0, graph.greyness).contrast
+        contrast = _border_contrast(graph, shift, embedding[starts[i] : starts[i + 1]], tuned)
         contrasts.append(contrast)
         pairs.append(graph.pairs + starts[i])
         weights.append(graph.lengths * np.exp(-contrast / CONTRAST_SCALE))
         if i:
             solid = graph.link_areas > _SMALLEST_LINK * graph.area[graph.links[:, 0]]
             links = graph.links[solid] + starts[[i, i - 1]]
-            unlike = AFFINITY_WEIGHT * pair_gaps(embedding, links) ** 2 / 2
+            unlike = tuned.affinity * pair_gaps(embedding, links) ** 2 / 2
             pairs.append(links)
             weights.append(LINK_WEIGHT * graph.link_areas[solid] * np.exp(-unlike / CONTRAST_SCALE))
     labels = sparse_ncut(int(starts[-1]), np.concatenate(pairs), np.concatenate(weights), parts)
@@ -70,16 +65,18 @@ def _shift_ahead(graph: SuperpixelGraph, following: SuperpixelGraph) -> Matrix:
     return ((sums[:, :2] + usual) / (sums[:, 2:] + 1)).astype(np.float32)
 
 
-def _border_contrast(graph: SuperpixelGraph, shift: Matrix, embedding: Matrix) -> Floats:
+def _border_contrast(
+    graph: SuperpixelGraph, shift: Matrix, embedding: Matrix, tuned: parameters.Contrast
+) -> Floats:
     colour = colour_gaps(graph.colour, graph.pairs)
     motion = pair_gaps(shift, graph.pairs)
     # Flow errs more when everything moves fast.
-    usual_motion = MOTION_SCALE + 2 * float(motion.sum()) / max(1, len(motion))
+    usual_motion = tuned.motion_scale + 2 * float(motion.sum()) / max(1, len(motion))
     contrast = (
-        EDGE_WEIGHT * graph.strengths
-        + AFFINITY_WEIGHT * pair_gaps(embedding, graph.pairs) ** 2 / 2
-        + COLOUR_WEIGHT * colour / (colour + COLOUR_SCALE)
-        + MOTION_WEIGHT * motion / (motion + usual_motion)
+        tuned.edge * graph.strengths
+        + tuned.affinity * pair_gaps(embedding, graph.pairs) ** 2 / 2
+        + tuned.colour * colour / (colour + tuned.colour_scale)
+        + tuned.motion * motion / (motion + usual_motion)
     )
     if graph.deep.size:
         return contrast * (PLAIN_SHARE + DEEP_WEIGHT * graph.deep_gaps)

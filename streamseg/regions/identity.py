@@ -25,6 +25,10 @@ class IdPool:
         self._retired_at[region_id] = _LIVE
         return region_id
 
+    def take_back(self, region_id: int) -> None:
+        """One that was retired a moment ago, and so has not been given again."""
+        self._retired_at[region_id] = _LIVE
+
     def retire(self, region_id: int) -> None:
         self._clock += 1
         self._retired_at[region_id] = self._clock

@@ -6,15 +6,11 @@ import numpy as np
 
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
 from streamseg.kernels import f32, inline, kernel, u64
+from streamseg.regions.parameters import Merging
 from streamseg.vision.palette import COLOURS, TINTS
 from streamseg.vision.pooling import number_pairs, pool_rows
 from streamseg.vision.texture import TEXTURES
 
-# How unlike two pieces look. A pair of values is for without a network, and with one.
-COLOUR_WEIGHT = 0.37, 0.55
-TINT_WEIGHT = 0.45, 0.44
-TEXTURE_WEIGHT = 0.75, 0.0
-LEAST_UNLIKENESS = 0.15, 0.14
 FAINT_STEP = 6.0  # between mean colours, in 8-bit Lab; below it colours count for less
 
 # A network scales that by ((floor + its cosine distance) / scale) ** power.
@@ -27,15 +23,8 @@ CLASH_SCALE = 1.6  # the least that it scales by where two pieces share no colou
 CLASH_POWER = 5  # this falls fast as they share some
 
 # How distinct two neighbours are.
-USUAL_CONTRAST = 0.5, 0.86  # at which a border neither raises nor lowers their unlikeness
-CONTRAST_POWER = 1.2
-HEIGHT_WEIGHT = 0.07, 0.0
-OPPOSITION_WEIGHT = 0.9
 SLOW = 0.16  # pixels a frame, within which flow is noise
-SLIP_POWER = 0.2  # with a network: of the difference in motion, relative to the speed
 USUAL_SIZES = 0.002  # the product of two shares of the frame
-SIZE_POWER = 0.042, -0.075  # above 0, small pieces need more contrast to stand alone
-CONTACT_POWER = 0.15, 0.18  # pieces that barely touch need less contrast to stand alone
 LARGE_AREA = 0.05  # of the frame
 SLIVER_WIDTH = 2.0  # pixels; anything thinner is likely a blend of its two sides
 
@@ -63,7 +52,12 @@ class Grouping(NamedTuple):
 
 
 def merge(
-    rows: Matrix, owners: Ints, borders: Borders, threshold: float, bias: float = 0.0
+    rows: Matrix,
+    owners: Ints,
+    borders: Borders,
+    tuned: Merging,
+    threshold: float,
+    bias: float = 0.0,
 ) -> Grouping:
     """Join pieces that are nearer than `threshold`, unless they have different owners.
 
@@ -72,7 +66,7 @@ def merge(
     """
     rows, owners = rows.copy(), owners.copy()
     pairs, lengths, sums = _combine(len(rows), borders)
-    root, distances = _merge(rows, owners, pairs, lengths, sums, threshold, bias)
+    root, distances = _merge(rows, owners, pairs, lengths, sums, tuned, threshold, bias)
     is_root = root == np.arange(len(root))
     group_of = (is_root.cumsum(dtype=np.int32) - 1)[root]
     left = lengths > 0
@@ -80,12 +74,12 @@ def merge(
     return Grouping(group_of, rows[is_root], owners[is_root], remaining, distances[left])
 
 
-def unite(groups: Grouping) -> Grouping:
+def unite(groups: Grouping, tuned: Merging) -> Grouping:
     """One group per owner, in the owners' order, whether its parts touch or not."""
     owners, inverse = np.unique(groups.owners, return_inverse=True)
     member_of = inverse.astype(np.int32)
     borders = groups.borders._replace(pairs=member_of[groups.borders.pairs])
-    return merge(pool_rows(member_of, len(owners), groups.rows), owners, borders, 0.0)
+    return merge(pool_rows(member_of, len(owners), groups.rows), owners, borders, tuned, 0.0)
 
 
 def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
@@ -100,55 +94,57 @@ def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
 
 
 @kernel
-def unlikeness(first: Matrix, second: Matrix) -> Matrix:
+def unlikeness(first: Matrix, second: Matrix, tuned: Merging) -> Matrix:
     """How unlike each row of `first` looks to each row of `second`, wherever the two lie."""
     table = np.empty((len(first), len(second)), np.float32)
     for i in range(len(first)):
         for j in range(len(second)):
-            table[i, j] = _unlikeness(first[i], second[j], GIST_POWER)
+            table[i, j] = _unlikeness(first[i], second[j], tuned, GIST_POWER)
     return table
 
 
 @kernel
-def _distance(a: Floats, b: Floats, length: float, contrast: float, frame: float) -> float:
+def _distance(
+    a: Floats, b: Floats, length: float, contrast: float, frame: float, tuned: Merging
+) -> float:
     """How distinct two pieces are, given their border's length and mean contrast."""
-    learned = int(len(a) > ROW_SIZE)
+    learned = len(a) > ROW_SIZE
     # Under gravity, things side by side are more often one thing than things on top of each other.
     rise = abs(_mean(a, Y) - _mean(b, Y))
-    stacked = HEIGHT_WEIGHT[learned] * rise / (rise + abs(_mean(a, X) - _mean(b, X)) + 1)
+    stacked = tuned.height * rise / (rise + abs(_mean(a, X) - _mean(b, X)) + 1)
     # Parallax changes a motion's speed. Only a thing of its own goes the other way.
     first = complex(_mean(a, SHIFT_X), _mean(a, SHIFT_Y))
     second = complex(_mean(b, SHIFT_X), _mean(b, SHIFT_Y))
     slip, speed = abs(first - second), abs(first) + abs(second)
     opposition = (slip / (speed + SLOW)) ** 3
+    slipping = (0.5 + slip / (0.5 + 0.3 * speed)) ** tuned.slip_power
 
-    smaller, power, slipping = min(a[AREA], b[AREA]), GIST_POWER, 1.0
+    smaller, power = min(a[AREA], b[AREA]), GIST_POWER
     if learned:
         # A network sees a small piece blurred with its surroundings, so there colour decides.
         power += GIST_GROWTH * max(-3.0, np.log(smaller / (GIST_AREA * frame)))
-        slipping = (0.5 + slip / (0.5 + 0.3 * speed)) ** SLIP_POWER
-    look = _unlikeness(a, b, power)
+    look = _unlikeness(a, b, tuned, power)
 
     # A product: a sky's two ends have no edge between them, and a crack has one stone each side.
-    total = (contrast / USUAL_CONTRAST[learned]) ** CONTRAST_POWER * (look + stacked)
-    total = (total + OPPOSITION_WEIGHT * opposition) * slipping
-    size = (a[AREA] / frame * b[AREA] / frame / USUAL_SIZES) ** SIZE_POWER[learned]
+    total = (contrast / tuned.usual_contrast) ** tuned.contrast_power * (look + stacked)
+    total = (total + tuned.opposition * opposition) * slipping
+    size = (a[AREA] / frame * b[AREA] / frame / USUAL_SIZES) ** tuned.size_power
     contact = length / np.sqrt(a[AREA] * b[AREA] / (a[AREA] + b[AREA]))
     width = smaller / length
-    return total * size * min(1.0, width / SLIVER_WIDTH) / contact ** CONTACT_POWER[learned]
+    return total * size * min(1.0, width / SLIVER_WIDTH) / contact**tuned.contact_power
 
 
 @kernel
-def _unlikeness(a: Floats, b: Floats, gist_power: float) -> float:
-    learned = int(len(a) > ROW_SIZE)
+def _unlikeness(a: Floats, b: Floats, tuned: Merging, gist_power: float) -> float:
+    learned = len(a) > ROW_SIZE
     # A codec's faint step can carry a plain surface over the edge of a histogram's bin.
     step = 0.0
     for channel in range(LAB, ROW_SIZE):
         step += (_mean(a, channel) - _mean(b, channel)) ** 2
     clarity = min(1.0, np.sqrt(step) / FAINT_STEP)
     colour, tint = clarity * _hellinger(a, b, 0, TINT), clarity * _hellinger(a, b, TINT, TEXTURE)
-    total = COLOUR_WEIGHT[learned] * colour + TINT_WEIGHT[learned] * tint
-    total += LEAST_UNLIKENESS[learned] + TEXTURE_WEIGHT[learned] * _hellinger(a, b, TEXTURE, AREA)
+    total = tuned.colour * colour + tuned.tint * tint
+    total += tuned.least + tuned.texture * _hellinger(a, b, TEXTURE, AREA)
     if not learned:
         return total
     # To a network two bare walls are alike, whatever their paint.
@@ -186,6 +182,7 @@ def _merge(
     pairs: IntMatrix,
     lengths: Floats,
     sums: Floats,
+    tuned: Merging,
     threshold: float,
     bias: float,
 ) -> tuple[Ints, Floats]:
@@ -203,7 +200,7 @@ def _merge(
             if lengths[border] > 0 and (allowed or finished):
                 if distances[border] < 0:
                     contrast = sums[border] / lengths[border]
-                    distance = _distance(rows[a], rows[b], lengths[border], contrast, frame)
+                    distance = _distance(rows[a], rows[b], lengths[border], contrast, frame, tuned)
                     size = min(rows[a, AREA], rows[b, AREA]) / (LARGE_AREA * frame)
                     distances[border] = distance * max(1.0, size) ** bias
                 if distances[border] < nearest:

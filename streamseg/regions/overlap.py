@@ -19,8 +19,8 @@ class OverlapMatcher:
     def update(
         self, cues: PixelCues, graph: SuperpixelGraph, cut: FrameCut, index: int
     ) -> LabelMap:
-        if cues.motion.fresh or cut.starts_clip:
-            shared = not cues.motion.fresh and len(cut.previous_parts) > 0
+        if cues.motion.after_cut or cut.starts_clip:
+            shared = not cues.motion.after_cut and len(cut.previous_parts) > 0
             self._slot_of = self._match(cut.previous_parts) if shared else {}
             self._roster.keep_only(set(self._slot_of.values()))
         slot_of_part = np.zeros(cut.parts.max() + 1, np.int32)

@@ -14,7 +14,6 @@ from streamseg.regions.merging import (
     ROW_SIZE,
     SHIFT_X,
     TEXTURE,
-    TINT,
     Borders,
     X,
     Y,
@@ -63,11 +62,6 @@ class Pieces(NamedTuple):
     owners: Ints
     borders: Borders
 
-    @property
-    def learned(self) -> bool:
-        """Whether the rows hold a network's features."""
-        return self.rows.shape[1] > ROW_SIZE
-
 
 def cut_pieces(
     holder: Ints,
@@ -91,14 +85,19 @@ def cut_pieces(
     return Pieces(piece_of, rows, owners, Borders(piece_of[graph.pairs], graph.lengths, contrasts))
 
 
+def colour_histograms(labels: LabelMap, count: int, colours: LabelMap) -> Matrix:
+    """The columns of a row that hold colours and tints."""
+    counts = palette.smooth(pool_bins(labels, count, colours, palette.COLOURS))
+    return np.hstack((counts, palette.tints(counts)))
+
+
 def _piece_rows(
     piece_of: Ints, cues: PixelCues, colours: LabelMap, graph: SuperpixelGraph
 ) -> Matrix:
     count = int(piece_of.max()) + 1
     pieces = look_up(piece_of, cues.superpixels)
     rows = np.empty((count, ROW_SIZE + graph.deep.shape[1]), np.float32)
-    rows[:, :TINT] = palette.smooth(pool_bins(pieces, count, colours, palette.COLOURS))
-    rows[:, TINT:TEXTURE] = palette.tints(rows[:, :TINT])
+    rows[:, :TEXTURE] = colour_histograms(pieces, count, colours)
     rows[:, TEXTURE:AREA] = pool_bins(pieces, count, cues.textures, AREA - TEXTURE)
     rows[:, [AREA, ACTIVE, X, Y]] = _pixel_sums(pieces, count, cues.motion.active)
     rim = np.concatenate((pieces[0], pieces[-1], pieces[:, 0], pieces[:, -1]))

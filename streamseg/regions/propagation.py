@@ -13,22 +13,18 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
 from streamseg.kernels import f32, i32, i64, kernel, u32, u64
+from streamseg.regions.parameters import Propagation
 from streamseg.regions.roster import Roster
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour
 
 RAREST_COLOUR = 0.00015  # caps what one pixel's colour can cost
-INERTIA = 1.2  # per pixel, at full trust in the flow
-COHESION = 12.0  # per pixel of border between fragments of one colour
-COHESION_SCALE = 10.0  # the Lab distance at which that falls by e
-PIXEL_INERTIA = 1.1  # the same three, for single pixels
-PIXEL_COHESION = 1.1
+COHESION_SCALE = 10.0  # the Lab distance at which cohesion falls by e
+PIXEL_COHESION = 1.1  # the same two, for single pixels
 PIXEL_SCALE = 30.0
 SLIP_SCALE = 2.0  # pixels a frame
 EDGE_GAIN = 0.84  # how much a strong edge loosens a bond
-LIGHT_WEIGHT = 0.2  # of L against a and b: shading is no border
-COLOUR_GAIN = 1.0, 1.9  # of a fragment's colour costs: without a network, and with one
 SCORE_GAIN = 6.5  # per pixel, for a classifier score of 1
 SURE_SCORE = 0.8  # from which a fragment may go to an expanse that it does not touch
 _SWEEPS = 3
@@ -49,22 +45,27 @@ class Models(NamedTuple):
 
 
 def move_fragments(
-    carried: LabelMap, cues: PixelCues, colours: LabelMap, models: Models, graph: SuperpixelGraph
+    carried: LabelMap,
+    cues: PixelCues,
+    colours: LabelMap,
+    models: Models,
+    graph: SuperpixelGraph,
+    tuned: Propagation,
 ) -> LabelMap:
     """Relabel fragments: the parts of a superpixel that flow brought from one region."""
     count, shift = len(graph.area), graph.shift
     fragments, origins, trust = intersect(cues.superpixels, count, carried, cues.motion.trust)
     area, colour = pool_colour(fragments, len(origins), cues.lab)
     pairs, lengths, strengths = borders(fragments, len(origins), cues.edges)
-    axes = np.array([LIGHT_WEIGHT, 1, 1], np.float32) / COHESION_SCALE
+    axes = np.array([tuned.light, 1, 1], np.float32) / COHESION_SCALE
     unlike = pair_gaps(colour * axes, pairs) + pair_gaps(
         shift.take(origins[:, 0], axis=0) / SLIP_SCALE, pairs
     )
-    bonds = COHESION * lengths * np.exp(-unlike - EDGE_GAIN * strengths)
+    bonds = tuned.cohesion * lengths * np.exp(-unlike - EDGE_GAIN * strengths)
     regions = origins[:, 1].copy()
     scores = (graph.deep @ models.filters).take(origins[:, 0], axis=0)
-    looks = COLOUR_GAIN[graph.deep.size > 0] * models.costs, scores, models.expanses
-    _settle(regions, INERTIA * trust, area, pairs, bonds, fragments, colours, *looks)
+    looks = tuned.colour * models.costs, scores, models.expanses
+    _settle(regions, tuned.inertia * trust, area, pairs, bonds, fragments, colours, *looks)
     return cv2.copyTo(look_up(regions, fragments), cues.motion.active, carried.copy())
 
 
@@ -75,11 +76,22 @@ def move_pixels(
     colours: LabelMap,
     costs: Matrix,
     movable: ByteMap,
+    tuned: Propagation,
 ) -> None:
     """Relabel the `movable` pixels along borders, in place."""
     bond_at = PIXEL_COHESION * _LIKENESS_AT
     trust = cues.motion.trust
-    _polish(labels, carried, trust, movable, cues.lab, colours, costs, bond_at, PIXEL_INERTIA / 255)
+    _polish(
+        labels,
+        carried,
+        trust,
+        movable,
+        cues.lab,
+        colours,
+        costs,
+        bond_at,
+        tuned.pixel_inertia / 255,
+    )
 
 
 @kernel

@@ -7,7 +7,8 @@ import numpy as np
 
 from streamseg.arrays import Floats, Ints, Matrix
 from streamseg.regions.identity import IdPool
-from streamseg.regions.merging import AREA, RIM, SHIFT_X, SHIFT_Y, X, Y, unlikeness
+from streamseg.regions.merging import AREA, RIM, SHIFT_X, SHIFT_Y, TEXTURE, TINT, X, Y, unlikeness
+from streamseg.regions.parameters import Merging
 
 MODEL_SECONDS = 2.5  # how long a region's model takes to follow a change
 RECOGNITION = 0.6  # the unlikeness below which a piece may be part of a region that lacks area
@@ -56,6 +57,19 @@ class Roster:
         for slot in [slot for slot in self.tracks if slot not in slots]:
             self._pool.retire(self.tracks.pop(slot).id)
 
+    def restore(self, tracks: dict[int, Track]) -> None:
+        """Go back to the tracks of a scene that was interrupted."""
+        self.keep_only(())
+        self.tracks = tracks
+        for track in tracks.values():
+            self._pool.take_back(track.id)
+
+    def repaint(self, histograms: Matrix) -> None:
+        """Take these colours, by slot, for those in view: the light has changed."""
+        for slot, track in self.tracks.items():
+            if slot < len(histograms) and (area := histograms[slot, :TINT].sum()):
+                track.model = np.concatenate((histograms[slot] / area, track.model[TEXTURE:]))
+
     def models(self) -> Matrix:
         """Each slot's model; zeros where a slot is free."""
         known = np.array([track.model for track in self.tracks.values()])
@@ -66,14 +80,16 @@ class Roster:
     def expanse_slots(self) -> list[int]:
         return [slot for slot, track in self.tracks.items() if track.is_expanse]
 
-    def admit(self, row: Floats, frame_area: float, index: int, threshold: float) -> int:
+    def admit(
+        self, row: Floats, frame_area: float, index: int, tuned: Merging, threshold: float
+    ) -> int:
         """The slot for a piece that belongs to nobody: of a region that is back, or a new one.
 
         `threshold` is the unlikeness below which the piece joins an expanse.
         """
         area = float(row[AREA])
         model = row / area
-        slot = self._recognise(model, area, frame_area, threshold)
+        slot = self._recognise(model, area, frame_area, tuned, threshold)
         if not slot:
             slot = self.add(index)
             track = self.tracks[slot]
@@ -111,12 +127,16 @@ class Roster:
                 if track.unseen > self._memory and slot not in self.anchored:
                     self._pool.retire(self.tracks.pop(slot).id)
 
-    def _recognise(self, model: Floats, area: float, frame_area: float, threshold: float) -> int:
+    def _recognise(
+        self, model: Floats, area: float, frame_area: float, tuned: Merging, threshold: float
+    ) -> int:
         """The region that a piece most likely belongs to, or 0."""
         slots = [slot for slot in self.tracks if slot not in self.anchored]
         if not slots:
             return 0
-        gaps = unlikeness(model[None], np.array([self.tracks[slot].model for slot in slots]))[0]
+        gaps = unlikeness(
+            model[None], np.array([self.tracks[slot].model for slot in slots]), tuned
+        )[0]
         for gap, slot in sorted(zip(gaps.tolist(), slots, strict=True)):
             track = self.tracks[slot]
             # Sky or ground shows wherever there is a gap; a thing is in one place at a time.

@@ -6,25 +6,22 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from streamseg.arrays import Ints, LabelMap
-from streamseg.regions import merging, propagation
+from streamseg.arrays import Image, Ints, LabelMap
+from streamseg.regions import merging, parameters, propagation
 from streamseg.regions.backdrop import Backdrop
 from streamseg.regions.classifier import Classifier
 from streamseg.regions.identity import match_greedily
 from streamseg.regions.merging import ACTIVE, AREA, X, Y
-from streamseg.regions.pieces import FrameCut, Holdings, Pieces, cut_pieces
+from streamseg.regions.pieces import FrameCut, Holdings, Pieces, colour_histograms, cut_pieces
 from streamseg.regions.roster import Roster, expanses
 from streamseg.vision import palette
 from streamseg.vision.description import PixelCues, SuperpixelGraph
-from streamseg.vision.motion import warp
+from streamseg.vision.motion import Link, warp
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import pool_rows
 
 THRESHOLD = 0.62  # the merging distance at the middle granularity
-# Hysteresis: a region splits only above this multiple of it; without a network, and with one.
-SPLIT_MARGIN = 1.95, 2.5
 SPLIT_BIAS = 0.15  # large parts split sooner, or one wrong join could spoil a scene for good
-FIRST_SHARE = 1.0, 0.75  # of the threshold, for a first grouping: a join is easier than a split
 JOIN_SECONDS = 0.1  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
 FIT_MISMATCH = 19  # or sooner, once flow has left this much unexplained, of 255 a frame
@@ -40,6 +37,13 @@ Gaps = dict[tuple[int, int], float]  # by pair of slots, the lower first
 class RegionTracker:
     """Labels a stream of frames with the slots of a roster."""
 
+    _labels: LabelMap
+    _lab: Image
+    _backdrop: Backdrop
+    _classifier: Classifier
+    _models: propagation.Models
+    _gaps: Gaps
+
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self._elapsed = 0.0  # since the last revision
@@ -50,6 +54,19 @@ class RegionTracker:
         self, cues: PixelCues, graph: SuperpixelGraph, cut: FrameCut, index: int
     ) -> LabelMap:
         colours, motion = palette.quantise(cues.lab), cues.motion
+        self._tuned = parameters.choose(graph.deep.size > 0, graph.greyness)
+        if motion.link is Link.BREAK:
+            self._set_aside = (
+                dict(self._roster.tracks),
+                self._labels,
+                self._backdrop,
+                self._classifier,
+                self._models,
+            )
+        elif motion.link is Link.RESUMED:
+            tracks, self._labels, self._backdrop, self._classifier, self._models = self._set_aside
+            self._roster.restore(tracks)
+            self._gaps = {}
         if motion.fresh:
             self._start_scene(cues.superpixels.shape)
             labels = carried = np.zeros_like(cues.superpixels)
@@ -57,18 +74,25 @@ class RegionTracker:
         else:
             if cut.ends_clip and cut.granularity != self._granularity:
                 self._backdrop = Backdrop(colours.shape)
+            if motion.is_relit:
+                self._backdrop.repaint(cues.lab, self._lab)
             movable = self._backdrop.match(cues.lab, motion.active)
             cues = replace(cues, motion=replace(motion, active=movable))
             carried = self._backdrop.restore(warp(self._labels, motion))
+            if motion.is_relit:
+                self._roster.repaint(colour_histograms(carried, int(carried.max()) + 1, colours))
+                self._models = propagation.Models.of(self._roster, self._models.filters)
             labels = self._fit(carried, cues, colours, graph, cut.ends_clip)
         if motion.fresh or cut.ends_clip:
             labels = self._backdrop.restore(self._revise(labels, cues, colours, graph, cut, index))
             filters = self._classifier.filters()
-            self._models: propagation.Models = propagation.Models.of(self._roster, filters)
+            self._models = propagation.Models.of(self._roster, filters)
             self._elapsed = 0.0
-        propagation.move_pixels(labels, carried, cues, colours, self._models.costs, movable)
+        propagation.move_pixels(
+            labels, carried, cues, colours, self._models.costs, movable, self._tuned.propagation
+        )
         self._backdrop.learn(cues.lab, labels, motion)
-        self._labels: LabelMap = labels
+        self._labels, self._lab = labels, cues.lab
         return labels
 
     def _fit(
@@ -85,12 +109,14 @@ class RegionTracker:
         if not due and self._unfitted <= 1:
             return carried.copy()
         self._unfitted = 0.0
-        return propagation.move_fragments(carried, cues, colours, self._models, graph)
+        return propagation.move_fragments(
+            carried, cues, colours, self._models, graph, self._tuned.propagation
+        )
 
     def _start_scene(self, shape: tuple[int, int]) -> None:
         self._roster.keep_only(())
         self._backdrop = Backdrop(shape)
-        self._gaps: Gaps = {}
+        self._gaps = {}
         self._elapsed = self._unfitted = 0.0
 
     def _revise(
@@ -111,17 +137,19 @@ class RegionTracker:
         pieces = cut_pieces(holdings.holder, hides, roster.anchored, cut, cues, colours, graph)
         if cues.motion.fresh or cut.granularity != self._granularity:
             groups = self._group_afresh(pieces, threshold)
-            self._classifier: Classifier = Classifier(graph.deep.shape[1])
+            self._classifier = Classifier(graph.deep.shape[1])
         else:
             groups = self._regroup(pieces, threshold)
         self._granularity = cut.granularity
         alike = min(threshold, THRESHOLD)  # however coarse, an expanse takes in only its like
         free = np.flatnonzero(groups.owners == 0)
         for group in free[np.argsort(-groups.rows[free, AREA])]:  # expanses first
-            groups.owners[group] = roster.admit(groups.rows[group], labels.size, index, alike)
+            groups.owners[group] = roster.admit(
+                groups.rows[group], labels.size, index, self._tuned.merging, alike
+            )
 
-        regions = merging.unite(groups)
-        gaps = _gaps_between(regions, threshold / alike)
+        regions = merging.unite(groups, self._tuned.merging)
+        gaps = _gaps_between(regions, self._tuned.merging, threshold / alike)
         size = max(int(labels.max()), *roster.tracks) + 1
         successor = self._join(regions, gaps, threshold, size)
         slots, member_of = np.unique(successor[regions.owners], return_inverse=True)
@@ -134,8 +162,10 @@ class RegionTracker:
 
     def _group_afresh(self, pieces: Pieces, threshold: float) -> merging.Grouping:
         """Without regard to the old regions, whose ids go to the groups that hold most of them."""
-        limit = threshold * FIRST_SHARE[pieces.learned]
-        groups = merging.merge(pieces.rows, np.zeros_like(pieces.owners), pieces.borders, limit)
+        limit = threshold * self._tuned.revision.first
+        groups = merging.merge(
+            pieces.rows, np.zeros_like(pieces.owners), pieces.borders, self._tuned.merging, limit
+        )
         shared = np.zeros((len(groups.owners), pieces.owners.max() + 1))
         np.add.at(shared, (groups.group_of, pieces.owners), pieces.rows[:, AREA])
         for group, slot in match_greedily(shared).items():
@@ -145,9 +175,13 @@ class RegionTracker:
 
     def _regroup(self, pieces: Pieces, threshold: float) -> merging.Grouping:
         """First within each region; what falls out may then join any neighbour."""
-        limit = threshold * SPLIT_MARGIN[pieces.learned]
-        within = merging.merge(pieces.rows, pieces.owners, pieces.borders, limit, SPLIT_BIAS)
-        groups = merging.merge(within.rows, self._disown(within), within.borders, threshold)
+        limit = threshold * self._tuned.revision.split
+        within = merging.merge(
+            pieces.rows, pieces.owners, pieces.borders, self._tuned.merging, limit, SPLIT_BIAS
+        )
+        groups = merging.merge(
+            within.rows, self._disown(within), within.borders, self._tuned.merging, threshold
+        )
         return groups._replace(group_of=groups.group_of[within.group_of])
 
     def _disown(self, groups: merging.Grouping) -> Ints:
@@ -196,7 +230,7 @@ class RegionTracker:
         return successor
 
 
-def _gaps_between(regions: merging.Grouping, caution: float) -> Gaps:
+def _gaps_between(regions: merging.Grouping, tuned: parameters.Merging, caution: float) -> Gaps:
     """The distance of each pair of slots that may be one region.
 
     An expanse need not touch the other: sky lies on both sides of a tree. Such distances
@@ -207,7 +241,7 @@ def _gaps_between(regions: merging.Grouping, caution: float) -> Gaps:
     wide, others = expanses(rows, frame_area), rows[:, AREA] > _SMALLEST_EXCLAVE * frame_area
     apart = zip(
         itertools.product(slots[wide].tolist(), slots[others].tolist()),
-        (caution * merging.unlikeness(rows[wide], rows[others])).ravel().tolist(),
+        (caution * merging.unlikeness(rows[wide], rows[others], tuned)).ravel().tolist(),
         strict=True,
     )
     touching = zip(slots[regions.borders.pairs].tolist(), regions.distances.tolist(), strict=True)

@@ -49,6 +49,7 @@ class SuperpixelGraph(msgspec.Struct, frozen=True):
     link_areas: Floats  # (k,), the pixels that flow carries along the link, weighted by trust
     deep: Matrix  # (n, c), a network's gist; c is 0 without one
     deep_gaps: Floats  # (m,), 1 - the cosine of its detail across each border; or empty
+    greyness: float
 
 
 class PixelCues(msgspec.Struct, frozen=True):
@@ -75,6 +76,7 @@ class Describer:
         superpixels: LabelMap,
         time: float,
         deep: DeepRows | None = None,
+        greyness: float = 0.0,
     ) -> tuple[Matrix, SuperpixelGraph, PixelCues]:
         """The histograms (n, 152), the graph and the pixel cues of the next frame.
 
@@ -82,14 +84,16 @@ class Describer:
         """
         count = int(superpixels.max()) + 1
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-        motion, flow = self._motion.update(lab, grey, time)
-        if motion.fresh:
+        motion, flow = self._motion.update(lab, grey, time, greyness)
+        if motion.after_cut:
             self._grey: ByteMap = grey
             links, link_areas = np.empty((0, 2), np.int32), np.empty(0, np.float32)
         else:
             carried = warp(self._superpixels, motion)
             _, links, link_areas = intersect(superpixels, count, carried, motion.trust)
         slopes = gradient(grey)
+        if greyness == 1:  # its hues are a tint, or noise
+            image = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
         rows = histograms(superpixels, count, image, grey, slopes, self._grey)
         self._grey = grey
         self._superpixels: LabelMap = superpixels
@@ -105,5 +109,7 @@ class Describer:
         if deep:
             gist = sharpen(deep.gist, colour, *touching[:2])
             gaps = np.square(pair_gaps(deep.detail, touching[0])) * np.float32(0.5)
-        graph = SuperpixelGraph(area, colour, shift, *touching, links, link_areas, gist, gaps)
+        graph = SuperpixelGraph(
+            area, colour, shift, *touching, links, link_areas, gist, gaps, greyness
+        )
         return rows, graph, PixelCues(lab, superpixels, edges, textures, motion)

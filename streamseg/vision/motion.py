@@ -1,29 +1,63 @@
 """Where each pixel was a frame ago, how far to trust that, and whether the scene was cut."""
 
+import enum
+
 import cv2
 import msgspec
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Floats, Image, IntMatrix, LabelMap, Matrix
 from streamseg.kernels import f32, i32, kernel, u32, u64
+from streamseg.vision.lighting import LightMonitor
 
 NOISE_LEVEL = 6  # a smoothed Lab change up to this is sensor or codec noise
 SETTLE_SECONDS = 1.0  # how long a pixel's label stays open after the pixel last changed
 MISMATCH_SCALE = 20.0  # the Lab difference at which trust in the flow halves
+SAME_LAYOUT = 0.55  # the correlation from which two frames show one scene
+RESUME_SECONDS = 2.0  # how long a scene may be interrupted
 _SMALLEST_FLOW_SIDE = 32  # DIS refuses or crashes on smaller images
 _CUT_TRUST = 170
-_CUT_CORRELATION = 0.55
 _CUT_COLOUR_OVERLAP = 0.93
 
 
-class Motion(msgspec.Struct, frozen=True):
-    """One frame's relation to the frame before it."""
+class Link(enum.Enum):
+    """What a frame follows."""
 
-    origin: IntMatrix  # each pixel's flat index in the previous frame
+    PREVIOUS = enum.auto()
+    NOTHING = enum.auto()  # it starts a scene
+    BREAK = enum.auto()  # it starts a scene, and the one before it is set aside
+    RESUMED = enum.auto()  # the last frame of the scene that was set aside
+
+
+class Motion(msgspec.Struct, frozen=True):
+    """One frame's relation to the frame that it follows."""
+
+    origin: IntMatrix  # each pixel's flat index in that frame
     trust: ByteMap  # 255 where the colour there is the same, 0 where the pixel is new
     active: ByteMap  # 1 where the picture changed lately; labels elsewhere hold still
-    seconds: float  # since the previous frame
-    fresh: bool  # there is no previous frame of this scene
+    seconds: float  # since that frame
+    link: Link
+    is_relit: bool = False  # all colours have changed since then
+
+    @property
+    def fresh(self) -> bool:
+        """There is no earlier frame of this scene."""
+        return self.link in (Link.NOTHING, Link.BREAK)
+
+    @property
+    def after_cut(self) -> bool:
+        return self.link is not Link.PREVIOUS
+
+
+class _Shot:
+    """What is remembered of one scene: its last frame, and where it has been changing."""
+
+    def __init__(self, calm: Image, grey: ByteMap, time: float) -> None:
+        self.calm, self.grey, self.time = calm, grey, time
+        self.settled = calm.copy()
+        self.open_for = np.zeros(grey.shape, np.float32)
+        self.remainder = np.zeros((*grey.shape, 2), np.float32)
+        self.light = LightMonitor()
 
 
 class MotionEstimator:
@@ -33,36 +67,58 @@ class MotionEstimator:
         self._uses_flow = flow
         self._dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._dis.setGradientDescentIterations(8)
-        self._time: float | None = None
+        self._shot: _Shot | None = None
+        self._set_aside: _Shot | None = None
 
-    def update(self, lab: Image, grey: ByteMap, time: float) -> tuple[Motion, Field]:
-        """The motion, and the flow (rows, columns, 2) as x and y pixels back to the last frame."""
+    def update(
+        self, lab: Image, grey: ByteMap, time: float, greyness: float = 0.0
+    ) -> tuple[Motion, Field]:
+        """The motion, and the flow (rows, columns, 2) as x and y pixels back to the last frame.
+
+        A black frame, a flash or a hand on the lens is a cut, but the scene comes back after it.
+        """
         calm = calmed(lab)
-        found = None if self._time is None else self._follow(calm, grey, time - self._time)
-        if found is None:
-            self._settled = calm.copy()
-            self._open_for = np.zeros(grey.shape, np.float32)
-            self._remainder = np.zeros((*grey.shape, 2), np.float32)
-            origin = np.arange(grey.size, dtype=np.int32).reshape(grey.shape)
-            nothing = np.zeros_like(grey)
-            found = Motion(origin, nothing, nothing, 0.0, True), np.zeros_like(self._remainder)
-        self._calm, self._grey, self._time = calm, grey, time
-        return found
+        if self._set_aside and time - self._set_aside.time > RESUME_SECONDS:
+            self._set_aside = None
+        for shot, link in ((self._shot, Link.PREVIOUS), (self._set_aside, Link.RESUMED)):
+            if shot and (found := self._follow(shot, link, calm, grey, time, greyness)):
+                if link is Link.RESUMED:
+                    self._shot, self._set_aside = shot, None
+                return found
+        link = Link.BREAK if self._shot and not self._set_aside else Link.NOTHING
+        self._set_aside = self._set_aside or self._shot
+        self._shot = _Shot(calm, grey, time)
+        self._shot.light.has_changed(calm, greyness, time)
+        origin, nothing = np.arange(grey.size, dtype=np.int32), np.zeros_like(grey)
+        motion = Motion(origin.reshape(grey.shape), nothing, nothing, 0.0, link)
+        return motion, np.zeros_like(self._shot.remainder)
 
-    def _follow(self, calm: Image, grey: ByteMap, seconds: float) -> tuple[Motion, Field] | None:
-        flow = self._flow(grey)
-        changed = cv2.dilate(_note_changes(calm, self._settled), np.ones((5, 5), np.uint8))
-        origin, trust = _trace(flow, changed, calm, self._calm, self._remainder, MISMATCH_SCALE)
-        if cv2.mean(trust)[0] < _CUT_TRUST and _is_cut(calm, self._calm, origin):
-            return None
-        active = _keep_open(self._open_for, changed, seconds, SETTLE_SECONDS)
-        return Motion(origin, trust, active, seconds, False), flow
+    def _follow(
+        self, shot: _Shot, link: Link, calm: Image, grey: ByteMap, time: float, greyness: float
+    ) -> tuple[Motion, Field] | None:
+        flow, difference = self._flow(grey, shot.grey), cv2.absdiff(calm, shot.settled)
+        moved, remainder = _exceeds_noise(difference), np.empty_like(shot.remainder)
+        changed = cv2.dilate(moved, np.ones((5, 5), np.uint8))
+        origin, trust = _trace(flow, changed, calm, shot.calm, shot.remainder, remainder)
+        if link is Link.RESUMED or cv2.mean(trust)[0] < _CUT_TRUST:
+            # A cut loses the layout. A fast pan loses it too, but keeps the colours.
+            warped = shot.calm[..., 0].take(origin[::2, ::2])
+            if layout_correlation(calm[::2, ::2, 0], warped) < SAME_LAYOUT and (
+                link is Link.RESUMED or may_be_cut(*map(colour_signature, (calm, shot.calm)))
+            ):
+                return None
+        # Each pixel is compared with its colour at its last change, so that slow drift adds up.
+        cv2.copyTo(calm, moved, shot.settled)
+        seconds, is_relit = time - shot.time, shot.light.has_changed(calm, greyness, time)
+        active = _keep_open(shot.open_for, changed, seconds, SETTLE_SECONDS)
+        shot.calm, shot.grey, shot.time, shot.remainder = calm, grey, time, remainder
+        return Motion(origin, trust, active, seconds, link, is_relit), flow
 
-    def _flow(self, grey: ByteMap) -> Field:
+    def _flow(self, grey: ByteMap, before: ByteMap) -> Field:
         rows, columns = grey.shape
         if not self._uses_flow or min(rows, columns) < _SMALLEST_FLOW_SIDE:
             return np.zeros((rows, columns, 2), np.float32)
-        return self._dis.calc(grey, self._grey, None)
+        return self._dis.calc(grey, before, None)
 
 
 def warp(labels: LabelMap, motion: Motion) -> LabelMap:
@@ -86,15 +142,12 @@ def may_be_cut(signature: Floats, earlier: Floats) -> bool:
     return bool(signature @ earlier < _CUT_COLOUR_OVERLAP)
 
 
-def _is_cut(now: Image, before: Image, origin: IntMatrix) -> bool:
-    """A cut loses the layout. A fast pan loses it too, but keeps the colours."""
-    light = now[::2, ::2, 0].astype(np.float32)
-    warped = before[..., 0].take(origin[::2, ::2]).astype(np.float32)
-    correlation = cv2.matchTemplate(light, warped, cv2.TM_CCOEFF_NORMED)[0, 0]
-    if min(light.std(), warped.std()) < 1:
-        correlation = 0
-    signatures = map(colour_signature, (now, before))
-    return bool(correlation < _CUT_CORRELATION) and may_be_cut(*signatures)
+def layout_correlation(light: np.ndarray, other: np.ndarray) -> float:
+    """How alike two patterns of light and dark are, up to 1. A blank picture has no pattern."""
+    first, second = light.astype(np.float32), other.astype(np.float32)
+    if min(first.std(), second.std()) < 1:
+        return 0.0
+    return float(cv2.matchTemplate(first, second, cv2.TM_CCOEFF_NORMED)[0, 0])
 
 
 @kernel
@@ -103,13 +156,6 @@ def _gather(labels: LabelMap, origin: IntMatrix) -> LabelMap:
     for at in range(len(moved)):
         moved[at] = flat[u32(source[at])]
     return moved.reshape(labels.shape)
-
-
-def _note_changes(calm: Image, settled: Image) -> ByteMap:
-    """Compare with each pixel's colour at its last change, so that slow drift adds up."""
-    changed = _exceeds_noise(cv2.absdiff(calm, settled))
-    cv2.copyTo(calm, changed, settled)
-    return changed
 
 
 @kernel
@@ -132,25 +178,27 @@ def _keep_open(open_for: Matrix, changed: ByteMap, seconds: float, settle: float
 
 @kernel
 def _trace(
-    flow: Field, changed: ByteMap, now: Image, before: Image, remainder: Field, scale: float
+    flow: Field, changed: ByteMap, now: Image, before: Image, owed: Field, remainder: Field
 ) -> tuple[IntMatrix, ByteMap]:
     rows, columns = changed.shape
     origin = np.empty((rows, columns), np.int32)
     trust = np.empty((rows, columns), np.uint8)
     trust_at = np.empty(766, np.uint8)
     for difference in range(len(trust_at)):
-        trust_at[difference] = int(255 / (1 + (difference / scale) ** 2))
+        trust_at[difference] = int(255 / (1 + (difference / MISMATCH_SCALE) ** 2))
     ours, theirs = now.reshape(rows, 3 * columns), before.ravel()
     flows, remainders = flow.reshape(rows, 2 * columns), remainder.reshape(rows, 2 * columns)
+    debts = owed.reshape(rows, 2 * columns)
     fetched, differences = np.empty(3 * columns, np.uint8), np.empty(columns, np.uint16)
     right, bottom, zero = f32(columns - 1), f32(rows - 1), f32(0)
     for y in range(rows):
         steps, left_over, moves, source = flows[y], remainders[y], changed[y], origin[y]
+        debt = debts[y]
         for x in range(columns):
             # Flow bleeds from moving things onto still ones, so only changed pixels follow it.
             # What rounding leaves is carried on, or slow motion would never move a label.
-            dx = steps[2 * x] * f32(moves[x]) + left_over[2 * x]
-            dy = steps[2 * x + 1] * f32(moves[x]) + left_over[2 * x + 1]
+            dx = steps[2 * x] * f32(moves[x]) + debt[2 * x]
+            dy = steps[2 * x + 1] * f32(moves[x]) + debt[2 * x + 1]
             whole_x, whole_y = np.rint(dx), np.rint(dy)
             left_over[2 * x], left_over[2 * x + 1] = dx - whole_x, dy - whole_y
             u = min(max(f32(i32(x)) + whole_x, zero), right)

@@ -7,17 +7,17 @@ import numpy as np
 from streamseg.arrays import Ids, Image, LabelMap, Matrix
 from streamseg.kernels import kernel
 
-_LIGHT_STEPS = 12
+LIGHT_STEPS = 12
 # Of a or b over L + 16, which shade leaves as it is. Finest near grey, where most things are.
 _CHROMA_EDGES = np.array([-0.16, -0.07, -0.02, 0.025, 0.08, 0.17])
-_CHROMA_STEPS = len(_CHROMA_EDGES) + 1
-TINTS = _CHROMA_STEPS**2
-COLOURS = _LIGHT_STEPS * TINTS
+CHROMA_STEPS = len(_CHROMA_EDGES) + 1
+TINTS = CHROMA_STEPS**2
+COLOURS = LIGHT_STEPS * TINTS
 LIGHT_SPREAD = 0.24
 CHROMA_SPREAD = 0.018
 
 _LEVELS = np.arange(256)
-_LIGHT_STEP = ((_LEVELS / 256) ** 0.75 * _LIGHT_STEPS).astype(np.uint16)
+_LIGHT_STEP = ((_LEVELS / 256) ** 0.75 * LIGHT_STEPS).astype(np.uint16)
 _CHROMA = (_LEVELS - 128) / (_LEVELS[:, None] + 16 * 2.55)  # by 8-bit L, then a or b
 _CHROMA_STEP = np.digitize(_CHROMA, _CHROMA_EDGES).astype(np.uint16)
 
@@ -29,16 +29,16 @@ def quantise(lab: Image) -> LabelMap:
 
 def smooth(counts: Matrix) -> Matrix:
     """Spread histograms (n, COLOURS) to adjacent colours, so that a bin's edge is no cliff."""
-    light = spreading(_LIGHT_STEPS, LIGHT_SPREAD)
-    chroma = spreading(_CHROMA_STEPS, CHROMA_SPREAD)
+    light = spreading(LIGHT_STEPS, LIGHT_SPREAD)
+    chroma = spreading(CHROMA_STEPS, CHROMA_SPREAD)
     plane = (chroma[:, None, :, None] * chroma[None, :, None, :]).reshape(TINTS, -1)
-    spread = (counts.reshape(-1, len(plane)) @ plane).reshape(len(counts), _LIGHT_STEPS, -1)
+    spread = (counts.reshape(-1, len(plane)) @ plane).reshape(len(counts), LIGHT_STEPS, -1)
     return (light.T @ spread).reshape(counts.shape)
 
 
 def tints(counts: Matrix) -> Matrix:
     """Histograms (n, COLOURS) without regard to lightness, (n, TINTS)."""
-    return counts.reshape(len(counts), _LIGHT_STEPS, TINTS).sum(axis=1)
+    return counts.reshape(len(counts), LIGHT_STEPS, TINTS).sum(axis=1)
 
 
 @cache
@@ -54,6 +54,6 @@ def _quantise(lab: Image, light_step: Ids, chroma_step: LabelMap) -> LabelMap:
     for y in range(lab.shape[0]):
         for x in range(lab.shape[1]):
             light, green, blue = lab[y, x, 0], lab[y, x, 1], lab[y, x, 2]
-            tint = chroma_step[light, green] * _CHROMA_STEPS + chroma_step[light, blue]
+            tint = chroma_step[light, green] * CHROMA_STEPS + chroma_step[light, blue]
             colours[y, x] = light_step[light] * TINTS + tint
     return colours
