@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import latency
+import night
 import quality
 import speed
 import tracking
@@ -92,6 +93,7 @@ def main(data: Path, part: list[str] | None = None) -> None:
             "free space": lambda: quality.free_space(data),
             "convergence": lambda: quality.convergence(video),
             "object quality": lambda: tracking.measure(data / "objects"),
+            "night": lambda: night.measure(data),
             "region speed": lambda: speed.regions(bench),
             "object speed": lambda: speed.objects(bench, cases),
             "sinks": lambda: speed.sinks(bench),
