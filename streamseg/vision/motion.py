@@ -103,9 +103,11 @@ class MotionEstimator:
         if link is Link.RESUMED or cv2.mean(trust)[0] < _CUT_TRUST:
             # A cut loses the layout. A fast pan loses it too, but keeps the colours.
             warped = shot.calm[..., 0].take(origin[::2, ::2])
-            if layout_correlation(calm[::2, ::2, 0], warped) < SAME_LAYOUT and (
-                link is Link.RESUMED or may_be_cut(*map(colour_signature, (calm, shot.calm)))
-            ):
+            signs = (
+                layout_correlation(calm[::2, ::2, 0], warped) < SAME_LAYOUT,
+                may_be_cut(*map(colour_signature, (calm, shot.calm))),
+            )
+            if any(signs) if link is Link.RESUMED else all(signs):
                 return None
         # Each pixel is compared with its colour at its last change, so that slow drift adds up.
         cv2.copyTo(calm, moved, shot.settled)
