@@ -7,10 +7,10 @@ import numpy as np
 from msgspec import Meta
 
 from streamseg.arrays import IntMatrix, Matrix
-from streamseg.errors import StreamsegError
+from streamseg.base.errors import StreamsegError
+from streamseg.base.results import Stamp
 from streamseg.nodes.features import Features
 from streamseg.regions.clip_graph import spatial_pairs
-from streamseg.results import Stamp
 from streamseg.runtime.messages import ClipMessage, Message
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision.description import SuperpixelGraph

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from streamseg.errors import StreamsegError, unknown
-from streamseg.live.control_socket import ControlSocket
+from streamseg.base.errors import StreamsegError, unknown
+from streamseg.net.control_socket import ControlSocket
 from streamseg.runtime.node import NodeSettings, Service
 
 

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from msgspec import Meta
 
-from streamseg.results import Region
+from streamseg.base.results import Region
+from streamseg.ground.finder import GroundFinder, ground_ends
 from streamseg.runtime.messages import Frame, Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision import runs as run_tools
-from streamseg.vision.ground import GroundFinder, ground_ends
 from streamseg.vision.upsampling import Upsampler
 
 _Share = Annotated[float, Meta(ge=0, le=1)]

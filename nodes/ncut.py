@@ -10,7 +10,7 @@ from msgspec import Meta
 from streamseg.nodes.clip_buffer import Clip, check_dense
 from streamseg.nodes.lrd import Affinity
 from streamseg.regions.clip_graph import frame_starts, over_cut
-from streamseg.regions.low_rank import dense_affinity, embedding
+from streamseg.regions.low_rank import affinity_vectors, dense_affinity
 from streamseg.regions.ncut import spectral_ncut
 from streamseg.regions.pieces import FrameCut
 from streamseg.runtime.messages import Message
@@ -66,7 +66,7 @@ class NcutLabeler(Node):
             labels = spectral_ncut(dense_affinity(affinity.basis, affinity.coefficients), count)
             contrasts = [np.zeros_like(graph.lengths) for graph in clip.graphs]
         else:
-            points = embedding(affinity.coefficients, affinity.singular_values)
+            points = affinity_vectors(affinity.coefficients, affinity.singular_values)
             if not self.settings.affinity:
                 points = np.zeros_like(points)
             labels, contrasts = over_cut(clip.graphs, points, count)

@@ -10,20 +10,20 @@ import numpy as np
 from msgspec import Meta
 
 from streamseg.arrays import Field, LabelMap
-from streamseg.errors import StreamsegError
-from streamseg.media.images import is_lossy, read_labels
+from streamseg.base.errors import StreamsegError
+from streamseg.base.paths import user_path
+from streamseg.base.results import Stamp
 from streamseg.nodes.embedding import NetworkSettings
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.objects import drawing, masks
+from streamseg.objects.auto_start import AutoStart
 from streamseg.objects.filters import DeepFeatures, FilterCue
 from streamseg.objects.group import LEDGER_SIZE, ObjectGroup
 from streamseg.objects.method import CUES, Method
 from streamseg.objects.scene import Scene
-from streamseg.objects.spotting import Spotter
-from streamseg.paths import user_path
-from streamseg.results import Stamp
 from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.node import Node
+from streamseg.sources.images import is_lossy, read_labels
 from streamseg.vision import runs as run_tools
 from streamseg.vision.lighting import LightMonitor
 
@@ -72,7 +72,7 @@ class Remove(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Evidence(Message, frozen=True):
-    """Each cue's log-odds on one object's canvas."""
+    """Each cue's log-odds on one object's crop."""
 
     names: list[str]
     odds: Field
@@ -132,7 +132,7 @@ class ObjectTracker(Node):
 
     def reset(self) -> None:
         self._group.interrupt()
-        self._spotter, self._light = Spotter(), LightMonitor()
+        self._auto_start, self._light = AutoStart(), LightMonitor()
 
     def process(self, picture: Picture, superpixels: Superpixels) -> Iterator[Message]:
         stamp, group = picture.stamp, self._group
@@ -143,9 +143,9 @@ class ObjectTracker(Node):
         group.update(scene)
         if not group.has_begun:
             self._start()
-        if self.settings.auto and not group.targets and (start := self._spotter.spot(scene)):
+        if self.settings.auto and not group.targets and (start := self._auto_start.find(scene)):
             group.add(start)
-            self._spotter = Spotter()
+            self._auto_start = AutoStart()
         if group.given is not None:
             runs = run_tools.encode(group.given)
         else:

@@ -8,19 +8,19 @@ from typing import Annotated, Protocol
 
 from msgspec import Meta
 
-from streamseg import extras
-from streamseg.errors import StreamsegError
-from streamseg.exports.jsonl import STANDARD_OUTPUT, JsonlWriter
-from streamseg.exports.label_images import LabelWriter, davis_png, sixteen_bit_png
-from streamseg.exports.label_video import LabelVideoWriter
-from streamseg.live.endpoints import zmq_endpoint
-from streamseg.live.publisher import Publisher
-from streamseg.media.claims import claiming
-from streamseg.media.outputs import check_file, next_part
-from streamseg.media.overlay import overlay
-from streamseg.media.video_writer import FORMATS, VideoWriter
-from streamseg.paths import user_path
-from streamseg.results import Result
+from streamseg.base import extras
+from streamseg.base.errors import StreamsegError
+from streamseg.base.paths import user_path
+from streamseg.base.results import Result
+from streamseg.net.endpoints import zmq_endpoint
+from streamseg.net.publisher import Publisher
+from streamseg.outputs.claims import claiming
+from streamseg.outputs.destinations import check_file, next_part
+from streamseg.outputs.jsonl import STANDARD_OUTPUT, JsonlWriter
+from streamseg.outputs.label_images import LabelWriter, davis_png, sixteen_bit_png
+from streamseg.outputs.label_video import LabelVideoWriter
+from streamseg.outputs.overlay import overlay
+from streamseg.outputs.video_writer import FORMATS, VideoWriter
 from streamseg.runtime.messages import Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings, SourceState
 
@@ -131,7 +131,7 @@ class Sink(Node):
         if "label_video" in paths:
             yield LabelVideoWriter(paths["label_video"], resume)
         if "bag" in paths:
-            from streamseg.exports.ros_bag import BagWriter
+            from streamseg.outputs.bag import BagWriter
 
             yield BagWriter(paths["bag"], resume)
         if "video" in paths:

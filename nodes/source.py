@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from streamseg.live.cameras import is_camera
-from streamseg.media.mounting import IgnoreMask, rotate
-from streamseg.media.tone_mapping import ToneMapper
-from streamseg.nodes.source_inputs import LiveInput, SourceSettings, StoredInput
-from streamseg.paths import user_path
-from streamseg.results import Stamp
+from streamseg.base.paths import user_path
+from streamseg.base.results import Stamp
 from streamseg.runtime.messages import Frame, Message, Picture
 from streamseg.runtime.node import Capture, Gap, Source, SourceState
+from streamseg.sources.ignore_mask import IgnoreMask, rotate
+from streamseg.sources.inputs import LiveInput, SourceSettings, StoredInput
+from streamseg.sources.live.cameras import is_camera
+from streamseg.sources.tone_mapping import ToneMapper
 from streamseg.vision.scaling import reduced_shape, shrink
 
 

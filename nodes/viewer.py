@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from streamseg.live.endpoints import host_and_port
+from streamseg.net.endpoints import host_and_port
 from streamseg.nodes.object_tracker import Evidence
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.runtime.messages import Message

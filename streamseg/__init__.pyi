@@ -1,9 +1,9 @@
-from .api import Tracking, segment, track
-from .errors import StreamsegError
-from .live.messages import Status
-from .live.subscriber import subscribe
-from .push import Segmenter, Tracker
-from .results import ObjectStatus, Region, Result
+from .api.push import Segmenter, Tracker
+from .api.streams import Tracking, segment, track
+from .base.errors import StreamsegError
+from .base.results import ObjectStatus, Region, Result
+from .net.published import Status
+from .net.subscriber import subscribe
 from .runtime.messages import Frame, Message, Picture, Segmentation
 from .runtime.node import Node, NodeSettings
 

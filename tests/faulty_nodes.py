@@ -14,8 +14,8 @@ import numpy as np
 from streamseg import StreamsegError
 from streamseg.nodes.lrd import LowRankSolver
 from streamseg.nodes.object_tracker import ObjectSettings, ObjectTracker
+from streamseg.nodes.region_tracker import Tracker
 from streamseg.nodes.superpixelizer import Superpixelizer, SuperpixelSettings
-from streamseg.nodes.tracker import Tracker
 
 
 class FaultSettings(SuperpixelSettings, frozen=True):

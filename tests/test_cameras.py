@@ -31,8 +31,8 @@ from hypothesis import strategies as st
 
 import streamseg
 from streamseg import Status, StreamsegError
-from streamseg.errors import redact
-from streamseg.live import cameras
+from streamseg.base.errors import redact
+from streamseg.sources.live import cameras
 
 PASSWORD = "s3cr@t/ #?%é&'\"zq"
 

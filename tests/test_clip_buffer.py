@@ -4,9 +4,9 @@ import cv2
 import pytest
 from helpers import backdrop
 
+from streamseg.base.results import Stamp
 from streamseg.nodes.clip_buffer import Clip
 from streamseg.nodes.features import Features
-from streamseg.results import Stamp
 from streamseg.runtime import graph_file
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.node import Context

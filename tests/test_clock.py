@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamseg import StreamsegError
-from streamseg.media.clock import Clock, timed
+from streamseg.sources.clock import Clock, timed
 
 
 def times(stamps, period=1.0):

@@ -15,7 +15,8 @@ from camera import free_port
 from helpers import read_jsonl, read_video, running, segment
 
 import streamseg
-from streamseg import StreamsegError, presets
+from streamseg import StreamsegError
+from streamseg.api import presets
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.supervisor import Supervisor
 

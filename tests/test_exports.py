@@ -14,9 +14,10 @@ from rosbags.rosbag2 import Reader, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 import streamseg
-from streamseg import StreamsegError, extras
-from streamseg.exports.label_images import davis_png
-from streamseg.exports.shapes import coco_rles
+from streamseg import StreamsegError
+from streamseg.base import extras
+from streamseg.outputs.label_images import davis_png
+from streamseg.outputs.shapes import coco_rles
 
 STORE = get_typestore(Stores.ROS2_HUMBLE)
 

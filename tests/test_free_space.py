@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 from helpers import RED, SKY, cli, iou, paste, read_jsonl, textured, write_video
 
-from streamseg.vision.ground import GroundFinder
+from streamseg.ground.finder import GroundFinder
 
 
 def road():

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import streamseg
 from streamseg import StreamsegError
-from streamseg.results import Stamp
+from streamseg.base.results import Stamp
 from streamseg.runtime import graph_file, wire
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.messages import Frame

@@ -133,7 +133,7 @@ def test_the_network_loads_without_a_writable_home(homeless, site, tmp_path, has
 def test_kernels_that_the_installer_compiled_serve_a_user_who_cannot_write(homeless, tmp_path):
     (built := tmp_path / "built").mkdir()
     (built / "main.py").write_text(
-        "from streamseg.kernels import kernel\n"
+        "from streamseg.base.kernels import kernel\n"
         "double = kernel(lambda x: 2 * x)\n"
         "print(double(4), len(double.stats.cache_hits))\n"
     )

@@ -8,7 +8,7 @@ import pytest
 KERNEL = """
 import other
 from other import SCALE, TABLE, helper
-from streamseg.kernels import kernel, load_kernels
+from streamseg.base.kernels import kernel, load_kernels
 
 @kernel
 def total(x: int) -> int:
@@ -19,7 +19,7 @@ print(total(1), len(total.stats.cache_hits))
 """
 OTHER = """
 import numpy as np
-from streamseg.kernels import inline
+from streamseg.base.kernels import inline
 
 SCALE, TABLE, OFFSET, DEEP = 1, np.array([0, 10]), 100, 1000
 

@@ -5,9 +5,10 @@ import time
 import pytest
 from helpers import line_count, read_jsonl, running, segment, wait_until
 
-from streamseg import StreamsegError, presets
+from streamseg import StreamsegError
+from streamseg.api import presets
+from streamseg.api.session import Session
 from streamseg.runtime.graph import Graph
-from streamseg.session import Session
 
 FOLLOWER = {"type": "faulty_nodes:FaultyFollower", "inputs": ["source", "superpixelizer"]}
 

@@ -7,7 +7,7 @@ from helpers import iou, main_id, moving_scene, segment, textured, track
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamseg import demo
+from streamseg.cli import demo
 from streamseg.vision.lighting import LightMonitor, to_lab
 
 

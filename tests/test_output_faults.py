@@ -13,8 +13,8 @@ from helpers import COMMAND, cli, read_jsonl, segment
 
 import streamseg
 from streamseg import StreamsegError
-from streamseg.live import messages
-from streamseg.results import Stamp
+from streamseg.base.results import Stamp
+from streamseg.net import published as messages
 from streamseg.runtime import wire
 
 OUTPUTS = {"jsonl": "o", "video": "o.mp4", "label_video": "o.mkv", "bag": "o.mcap"}

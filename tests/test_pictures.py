@@ -14,10 +14,10 @@ from test_tone_mapping import scene
 
 import streamseg
 from streamseg import StreamsegError
-from streamseg.media.frame_order import in_order
-from streamseg.media.ros_image import Undecodable, decode_message
-from streamseg.media.tone_mapping import ToneMapper
 from streamseg.objects.masks import object_ids
+from streamseg.sources.frame_order import in_order
+from streamseg.sources.ros_image import Undecodable, decode_message
+from streamseg.sources.tone_mapping import ToneMapper
 
 GREY = scene()
 STORE = get_typestore(Stores.ROS2_JAZZY)

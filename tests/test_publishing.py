@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 
 import streamseg
 from streamseg import StreamsegError
-from streamseg.live import messages
-from streamseg.live.endpoints import zmq_endpoint
-from streamseg.live.publisher import Publisher
+from streamseg.net import published as messages
+from streamseg.net.endpoints import zmq_endpoint
+from streamseg.net.publisher import Publisher
 
 
 @pytest.fixture(scope="module")

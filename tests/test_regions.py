@@ -17,8 +17,8 @@ from helpers import (
 )
 from skimage import data
 
-from streamseg import kernels
-from streamseg.demo import scene
+from streamseg.base import kernels
+from streamseg.cli.demo import scene
 from streamseg.evaluation.scores import RegionScores
 
 
@@ -258,7 +258,7 @@ def test_a_codecs_faint_step_does_not_split_a_plain_surface(blue):
     assert labels[20, 100] == labels[50, 100] != labels[90, 100]
 
 
-def test_a_coarse_expanse_takes_in_no_far_thing_that_is_unlike_it():
+def test_a_coarse_stuff_takes_in_no_far_thing_that_is_unlike_it():
     image, truth = backdrop()
     paste(image, truth, 80, 10, (36, 36), RED, 3)
     labels = segment([image], granularity=0)[0].labels

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from streamseg.regions.enhancement import enhance_densely, enhance_locally
 from streamseg.regions.identity import ID_COUNT, IdPool
-from streamseg.regions.low_rank import decompose, dense_affinity, embedding, random_start
+from streamseg.regions.low_rank import affinity_vectors, decompose, dense_affinity, random_start
 from streamseg.regions.ncut import sparse_ncut, spectral_ncut
 
 
@@ -56,7 +56,7 @@ def test_affinity_separates_subspaces():
     x = np.hstack([rng.random((40, 3)) ** 8 @ rng.random((3, 30)) for _ in range(3)])
     solved = decompose(x, rank=9, sparsity=0.7, tolerance=1e-6, max_iterations=50)
     assert same_partition(spectral_ncut(dense_affinity(*solved[:2]), 3), groups)
-    points = embedding(solved.coefficients, solved.singular_values)
+    points = affinity_vectors(solved.coefficients, solved.singular_values)
     cosines, together = points @ points.T, groups[:, None] == groups
     assert cosines[together].mean() > cosines[~together].mean() + 0.5
 

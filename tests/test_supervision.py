@@ -32,7 +32,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streamseg import Status
 from streamseg.regions import identity
-from streamseg.regions.roster import Roster
+from streamseg.regions.track_store import TrackStore
 
 NODES = ("source", "superpixelizer", "features", "clip_buffer", "lrd", "ncut", "tracker", "sink")
 
@@ -114,7 +114,7 @@ def test_a_full_disk_ends_the_run_and_leaves_a_readable_file(
 def test_ids_wrap_around_without_two_regions_sharing_one(monkeypatch):
     from helpers import segment
 
-    monkeypatch.setattr("streamseg.nodes.tracker.ID_COUNT", 12)
+    monkeypatch.setattr("streamseg.nodes.region_tracker.ID_COUNT", 12)
     rng = np.random.default_rng(0)
     scenes = [
         np.hstack([textured((60, 30), rng.integers(0, 256, 3), seed) for seed in range(3)])
@@ -128,12 +128,12 @@ def test_ids_wrap_around_without_two_regions_sharing_one(monkeypatch):
 
 
 def test_a_hidden_regions_id_is_not_given_away():
-    roster = Roster(identity.IdPool(np.zeros(4, np.int64)), memory=3)
-    kept = roster.add(0)
+    store = TrackStore(identity.IdPool(np.zeros(4, np.int64)), memory=3)
+    kept = store.add(0)
     for index in range(1, 20):
-        newcomer = roster.add(index)
-        assert roster.tracks[newcomer].id != roster.tracks[kept].id
-        roster.keep_only({kept})
+        newcomer = store.add(index)
+        assert store.tracks[newcomer].id != store.tracks[kept].id
+        store.keep_only({kept})
 
 
 def test_metrics_and_plain_logs(camera_file):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import textured
 
-from streamseg.media.tone_mapping import ToneMapper
+from streamseg.sources.tone_mapping import ToneMapper
 
 HOT = np.s_[30:70, 60:120]
 RANGES = [(0, 4), (0, 16), (0, 64), (7800, 2), (29000, 1), (300, 1), (50000, 20)]

@@ -19,10 +19,10 @@ from test_videos import encoded
 
 import streamseg
 from streamseg import StreamsegError
-from streamseg.errors import redact
-from streamseg.live import cameras, feeds
-from streamseg.live.pacing import Lag
-from streamseg.media.damage import Damaged
+from streamseg.base.errors import redact
+from streamseg.sources.damage import Damaged
+from streamseg.sources.live import cameras, feeds
+from streamseg.sources.live.pacing import Lag
 
 AT_ONCE = {"source.connect_seconds": 0}
 LOGIN = f"Basic {base64.b64encode(b'me:s3cret').decode()}"

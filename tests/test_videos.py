@@ -22,10 +22,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamseg import StreamsegError
-from streamseg.media.damage import Damaged
-from streamseg.media.decoder import Decoder
-from streamseg.media.nal_units import FrameNumbers
-from streamseg.media.video_file import VideoFile
+from streamseg.sources.damage import Damaged
+from streamseg.sources.decoder import Decoder
+from streamseg.sources.nal_units import FrameNumbers
+from streamseg.sources.video_file import VideoFile
 
 CODECS = {
     "h264": ("libx264", {"x264-params": "keyint=24:scenecut=0:bframes=0:cqm=jvt"}),

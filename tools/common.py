@@ -15,9 +15,9 @@ import cv2
 import numpy as np
 import psutil
 
-from streamseg.demo import scene
-from streamseg.media.frames import Decoded
-from streamseg.media.video_file import VideoFile
+from streamseg.cli.demo import scene
+from streamseg.sources.frames import Decoded
+from streamseg.sources.video_file import VideoFile
 
 STREAMSEG = [sys.executable, "-m", "streamseg"]
 SIZES = {"360p": (640, 360), "480p": (854, 480), "720p": (1280, 720), "1080p": (1920, 1080)}

@@ -14,8 +14,8 @@ from common import Figures, footage, in_parallel
 import streamseg
 from streamseg.evaluation.objects import jaccard
 from streamseg.evaluation.scores import RegionScores
-from streamseg.media.images import list_images, read_labels
-from streamseg.media.video_file import VideoFile
+from streamseg.sources.images import list_images, read_labels
+from streamseg.sources.video_file import VideoFile
 
 SWITCH = 15
 # Which frames are grey.

@@ -20,9 +20,9 @@ import streamseg
 from streamseg.evaluation.objects import jaccard
 from streamseg.evaluation.scores import RegionScores
 from streamseg.evaluation.volumes import Tally
-from streamseg.media.images import list_images, read_labels
 from streamseg.regions.enhancement import enhance_densely
 from streamseg.regions.low_rank import decompose
+from streamseg.sources.images import list_images, read_labels
 from streamseg.vision.description import Describer
 from streamseg.vision.scaling import reduced_shape, shrink
 from streamseg.vision.superpixels import slic

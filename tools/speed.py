@@ -18,7 +18,7 @@ from common import SIZES, STREAMSEG, Figures, encode, footage, memory_mb, to_and
 from skimage import graph, segmentation
 
 import streamseg
-from streamseg.media.images import list_images, read_labels
+from streamseg.sources.images import list_images, read_labels
 
 SINKS = {
     "--jsonl": [],

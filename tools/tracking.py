@@ -17,7 +17,7 @@ from common import Figures, in_parallel
 
 import streamseg
 from streamseg.evaluation.objects import score_objects
-from streamseg.media.images import list_images, read_labels
+from streamseg.sources.images import list_images, read_labels
 
 GLOBAL: dict[str, object] = {"object_tracker.weights": "global"}
 RUNS: dict[str, tuple[str, str, dict[str, object]]] = {

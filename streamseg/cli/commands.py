@@ -10,13 +10,13 @@ from typing import Annotated, Any
 import typer
 from setproctitle import setproctitle
 
-from streamseg import presets
+from streamseg.api import presets
+from streamseg.base.errors import StreamsegError, redact
 from streamseg.cli.console import say, show_logs
 from streamseg.cli.describing import describe_graph, describe_node_types
 from streamseg.cli.options import flag, option, with_shared_options
 from streamseg.cli.running import run_graph
 from streamseg.cli.streams import print_out, standard_streams
-from streamseg.errors import StreamsegError, redact
 from streamseg.runtime import graph_file
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.graph_file import Tables
@@ -103,7 +103,7 @@ def run(
 @with_shared_options
 def demo(**options: Any) -> int:
     """Segment a built-in scene, and write its overlay or show it with --view."""
-    from streamseg.demo import write_scene
+    from streamseg.cli.demo import write_scene
 
     options["loop"] |= options["view"]
     options["video"] = options["video"] or (None if options["view"] else "streamseg-demo.mp4")

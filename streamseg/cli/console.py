@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
-from streamseg.errors import redact
+from streamseg.base.errors import redact
 from streamseg.runtime.health import Health
 
 # Users' text is printed, so nothing in it may be read as markup.

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from streamseg.errors import StreamsegError
+from streamseg.base.errors import StreamsegError
 from streamseg.runtime.graph import Graph, node_class, registered_types, type_names
 from streamseg.runtime.node import Node
 

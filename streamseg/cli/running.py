@@ -15,7 +15,7 @@ def run_graph(graph: Graph, metrics: str | None) -> int:
     supervisor = Supervisor(graph)
     with contextlib.ExitStack() as stack:
         if metrics:
-            from streamseg.runtime.metrics import serving_metrics
+            from streamseg.net.metrics import serving_metrics
 
             stack.enter_context(serving_metrics(supervisor.health, metrics))
         stack.callback(summarise, supervisor.health)

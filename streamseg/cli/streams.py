@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from io import TextIOWrapper
 
-from streamseg.errors import StreamsegError
-from streamseg.media.outputs import writing
+from streamseg.base.errors import StreamsegError
+from streamseg.outputs.destinations import writing
 
 
 @contextlib.contextmanager

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from streamseg.errors import StreamsegError
+from streamseg.base.errors import StreamsegError
 from streamseg.evaluation.objects import score_objects
 from streamseg.evaluation.scores import RegionScores
-from streamseg.media.images import list_images, read_labels
+from streamseg.sources.images import list_images, read_labels
 
 
 def score_folders(found: Path, truth: Path, objects: bool | None = None) -> dict[str, Any]:

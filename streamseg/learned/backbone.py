@@ -5,11 +5,11 @@ import os
 import cv2
 import numpy as np
 
-from streamseg import extras
 from streamseg.arrays import Field, Image
-from streamseg.errors import StreamsegError, cause_of, unknown
+from streamseg.base import extras
+from streamseg.base.errors import StreamsegError, cause_of, unknown
+from streamseg.base.paths import user_path
 from streamseg.learned.weights import model_bytes
-from streamseg.paths import user_path
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None] * 255
 _SCALE = 1 / (np.array([0.229, 0.224, 0.225], np.float32)[:, None, None] * 255)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import Field, Image, Ints, LabelMap, Matrix
-from streamseg.kernels import f32, kernel, u64
+from streamseg.base.kernels import f32, kernel, u64
 from streamseg.vision.description import DeepRows
 from streamseg.vision.pooling import unit_rows
 from streamseg.vision.scaling import shrink
@@ -29,11 +29,11 @@ def embed_superpixels(
     levels = [pool_level(level, superpixels, image.shape) for level in network(image)]
     standard = [(level - level.mean(axis=0)) / (level.std(axis=0) + 0.01) for level in levels]
     detail = np.concatenate([unit_rows(level) for level in standard], axis=1)
-    gist = levels[-1]
+    embedding = levels[-1]
     if not built_in:
-        common = _COMMON_PART * gist.shape[1] ** 0.5
-        gist = np.pad(standard[-1], ((0, 0), (0, 1)), constant_values=common)
-    return DeepRows(unit_rows(detail), unit_rows(gist))
+        common = _COMMON_PART * embedding.shape[1] ** 0.5
+        embedding = np.pad(standard[-1], ((0, 0), (0, 1)), constant_values=common)
+    return DeepRows(unit_rows(detail), unit_rows(embedding))
 
 
 def pool_level(level: Field, superpixels: LabelMap, seen: tuple[int, ...]) -> Matrix:

@@ -8,8 +8,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from streamseg.errors import StreamsegError, cause_of
-from streamseg.paths import user_path
+from streamseg.base.errors import StreamsegError, cause_of
+from streamseg.base.paths import user_path
 
 REPOSITORY = "timm/mobilenetv3_large_100.ra_in1k"
 REVISION = "96f46a1c52932f27492dff66c72378eb99b443a7"

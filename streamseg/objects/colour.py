@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
-from streamseg.kernels import f32, kernel, u32
-from streamseg.objects.view import SIDE, View
+from streamseg.base.kernels import f32, kernel, u32
+from streamseg.objects.crop import SIDE, Crop
 from streamseg.vision import palette
 from streamseg.vision.pooling import pool_bins
 
@@ -18,7 +18,7 @@ LOCAL_FLOOR = 0.3  # pixels
 LOCAL_SPREAD = 0.4
 GRAIN_BLUR, SURROUND_BLUR = 1.5, 3.0  # pixels
 _STEPS = 16  # a channel
-_CELLS = 8  # a side of the canvas
+_CELLS = 8  # a side of the crop
 
 
 def learning_rate(seconds: float, time_constant: float) -> float:
@@ -37,12 +37,12 @@ class ColourModel:
         self._seconds = seconds or (ADAPTIVE_SECONDS, ADAPTIVE_SECONDS)  # background, object
         self._shares: Matrix | None = None
 
-    def evidence(self, view: View, expected: ByteMap) -> Matrix:
+    def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         assert self._shares is not None
-        return log_odds(self._shares, FLOOR).take(view.derived(_fine_bins))
+        return log_odds(self._shares, FLOOR).take(crop.derived(_fine_bins))
 
-    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
-        counts = pool_bins(mask.astype(np.uint16), 2, view.derived(_fine_bins), _STEPS**3)
+    def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
+        counts = pool_bins(mask.astype(np.uint16), 2, crop.derived(_fine_bins), _STEPS**3)
         shares = _smooth(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
         if self._shares is None:
             self._shares = shares
@@ -58,19 +58,19 @@ class AnchoredColourModel(ColourModel):
 
 
 class LocalColourModel:
-    """A histogram per patch of the canvas: brown may be object here and background there."""
+    """A histogram per patch of the crop: brown may be object here and background there."""
 
     def __init__(self) -> None:
         self._counts: np.ndarray | None = None
 
-    def evidence(self, view: View, expected: ByteMap) -> Matrix:
+    def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         assert self._counts is not None
-        return _slice_grid(log_odds(self._counts, LOCAL_FLOOR), view.derived(_coarse_bins))
+        return _slice_grid(log_odds(self._counts, LOCAL_FLOOR), crop.derived(_coarse_bins))
 
-    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
+    def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         cells = _CELL_OF + mask * np.uint16(_CELLS**2)
         counts = palette.smooth(
-            pool_bins(cells, 2 * _CELLS**2, view.derived(_coarse_bins), palette.COLOURS)
+            pool_bins(cells, 2 * _CELLS**2, crop.derived(_coarse_bins), palette.COLOURS)
         )
         spread = palette.spreading(_CELLS, LOCAL_SPREAD)
         grid = spread @ counts.reshape(2, _CELLS, _CELLS, -1)
@@ -84,23 +84,23 @@ _CELL = np.arange(SIDE) * _CELLS // SIDE
 _CELL_OF = (_CELL[:, None] * _CELLS + _CELL).astype(np.uint16)
 
 
-def _fine_bins(view: View) -> LabelMap:
-    if view.is_grey:
-        return _texture_bins(_STEPS, _STEPS, *view.derived(_textures))
-    return _quantise(cv2.cvtColor(view.image, cv2.COLOR_BGR2YUV))
+def _fine_bins(crop: Crop) -> LabelMap:
+    if crop.is_grey:
+        return _texture_bins(_STEPS, _STEPS, *crop.derived(_textures))
+    return _quantise(cv2.cvtColor(crop.image, cv2.COLOR_BGR2YUV))
 
 
-def _coarse_bins(view: View) -> LabelMap:
-    if view.is_grey:
-        return _texture_bins(palette.LIGHT_STEPS, palette.CHROMA_STEPS, *view.derived(_textures))
-    return view.colours
+def _coarse_bins(crop: Crop) -> LabelMap:
+    if crop.is_grey:
+        return _texture_bins(palette.LIGHT_STEPS, palette.CHROMA_STEPS, *crop.derived(_textures))
+    return crop.colours
 
 
-def _textures(view: View) -> tuple[ByteMap, ByteMap, ByteMap]:
+def _textures(crop: Crop) -> tuple[ByteMap, ByteMap, ByteMap]:
     """In place of three colour channels: brightness, grain, and the brightness round about."""
-    slopes = (cv2.Sobel(view.grey, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1)))
+    slopes = (cv2.Sobel(crop.grey, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1)))
     grain = cv2.GaussianBlur(cv2.log(cv2.magnitude(*slopes) + 2), (0, 0), GRAIN_BLUR)
-    light = cv2.extractChannel(view.lab, 0)
+    light = cv2.extractChannel(crop.lab, 0)
     levels = cv2.addWeighted(grain, 85, grain, 0, -85, dtype=cv2.CV_8U)  # slopes of 1 to 50
     return light, levels, cv2.GaussianBlur(light, (0, 0), SURROUND_BLUR)
 

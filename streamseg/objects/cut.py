@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, Ints, Matrix
-from streamseg.kernels import f32, i32, kernel, u64
+from streamseg.base.kernels import f32, i32, kernel, u64
 
 DECIDED = 0.7  # mean log-odds around a pixel from which it is left out of the graph
 _NEAR = np.ones((5, 5), np.uint8)

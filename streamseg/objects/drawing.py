@@ -1,4 +1,4 @@
-"""From the objects' canvases to one full-size label image and its table."""
+"""From the objects' crops to one full-size label image and its table."""
 
 from collections.abc import Mapping
 
@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import LabelMap
+from streamseg.base.results import ObjectStatus, Region, Runs
+from streamseg.objects.crop import SIDE
 from streamseg.objects.follower import Follower
 from streamseg.objects.target import Target
-from streamseg.objects.view import SIDE
-from streamseg.results import ObjectStatus, Region, Runs
 from streamseg.vision import runs as run_tools
 from streamseg.vision.upsampling import Upsampler
 
@@ -21,13 +21,13 @@ def draw(targets: Mapping[int, Target], shape: tuple[int, int]) -> Runs:
         for object_id, target in targets.items()
         if target.state == "tracked" and target.follower
     }
-    windows = [follower.view.window for _, follower in shown.values()]
+    windows = [follower.crop.window for _, follower in shown.values()]
     top = min((window.y for window in windows), default=0)
     bottom = max((window.y + window.height for window in windows), default=1)
     band = np.zeros((bottom - top, shape[1]), np.uint16)
     claims = np.zeros(band.shape, np.float32) if len(shown) > 1 else None
     for object_id, (target, follower) in shown.items():
-        window = follower.view.window
+        window = follower.crop.window
         place = window._replace(y=window.y - top).slices
         wins = _full_size(follower) > 0
         if claims is not None:
@@ -47,7 +47,7 @@ def tabulate(targets: Mapping[int, Target], runs: Runs) -> tuple[list[Region], l
     for object_id, (area, box, x, y) in zip(ids[1:].tolist(), measures, strict=True):
         target, follower = targets[object_id], targets[object_id].follower
         if area and follower:
-            blue, green, red = map(round, cv2.mean(follower.view.image, follower.mask)[:3])
+            blue, green, red = map(round, cv2.mean(follower.crop.image, follower.mask)[:3])
             across, down = follower.velocity.round(1).tolist()
             centroid = round(x, 2), round(y, 2)
             regions.append(
@@ -63,8 +63,8 @@ def tabulate(targets: Mapping[int, Target], runs: Runs) -> tuple[list[Region], l
 
 
 def _full_size(follower: Follower) -> LabelMap:
-    view = follower.view
-    picture = np.ascontiguousarray(view.scene.crop(view.window))
+    crop = follower.crop
+    picture = np.ascontiguousarray(crop.scene.crop(crop.window))
     upsampler = Upsampler((SIDE, SIDE), picture.shape)
     mask = follower.mask
-    return upsampler.enlarge(mask.astype(np.uint16), view.image, picture, mask).decode()
+    return upsampler.enlarge(mask.astype(np.uint16), crop.image, picture, mask).decode()

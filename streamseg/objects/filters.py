@@ -1,4 +1,4 @@
-"""Cues that fit a linear filter to features of the canvas, and refit it as the video runs."""
+"""Cues that fit a linear filter to features of the crop, and refit it as the video runs."""
 
 import itertools
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from scipy import linalg
 from streamseg.arrays import ByteMap, Field, Image, Matrix
 from streamseg.learned.backbone import spread
 from streamseg.objects.colour import learning_rate
-from streamseg.objects.view import SIDE, View
+from streamseg.objects.crop import SIDE, Crop
 from streamseg.vision.scaling import shrink
 
 RIDGE = 0.05
@@ -31,26 +31,26 @@ _MIXES = np.random.RandomState(0).standard_normal((64, 48)).astype(np.float32) /
 
 
 class DeepFeatures:
-    """A view's features from all the network's levels, on one grid: (cells, channels)."""
+    """A crop's features from all the network's levels, on one grid: (cells, channels)."""
 
     def __init__(self, network: Callable[[Image], list[Field]]) -> None:
         self._network = network
 
-    def __call__(self, view: View) -> Matrix:
-        levels = self._network(shrink(view.scene.crop(view.window), _INPUT))
+    def __call__(self, crop: Crop) -> Matrix:
+        levels = self._network(shrink(crop.scene.crop(crop.window), _INPUT))
         grids = [_on_grid(level).reshape(_GRID**2, -1) for level in levels]
         return np.concatenate([*grids, np.ones((_GRID**2, 1), np.float32)], axis=1)
 
 
-def context_features(view: View) -> Matrix:
+def context_features(crop: Crop) -> Matrix:
     """Without a network: colour and grain in and around each cell, and random mixes of them.
 
     Seeing a cell's surroundings tells a leg from its shadow, which colour alone cannot.
     """
     size, reach = (_GRID, _GRID), _CONTEXT_REACH
-    slopes = [np.abs(cv2.filter2D(view.grey, cv2.CV_32F, stencil)) for stencil in _STENCILS]
+    slopes = [np.abs(cv2.filter2D(crop.grey, cv2.CV_32F, stencil)) for stencil in _STENCILS]
     grain = np.log(cv2.resize(cv2.merge(slopes), size, interpolation=cv2.INTER_AREA) + 2) - 2
-    colour = cv2.resize(view.lab, size, interpolation=cv2.INTER_AREA) - np.float32(128)
+    colour = cv2.resize(crop.lab, size, interpolation=cv2.INTER_AREA) - np.float32(128)
     own = np.concatenate((colour / np.array([50, 10, 10], np.float32), grain), axis=2)
     around = cv2.blur(cv2.copyMakeBorder(own, *[reach] * 4, cv2.BORDER_REPLICATE), (3, 3))
     offsets = itertools.product((0, reach, 2 * reach), repeat=2)
@@ -67,16 +67,16 @@ class FilterCue:
     Its memory is the sum of the frames' normal equations, so it never grows.
     """
 
-    def __init__(self, features: Callable[[View], Matrix] = context_features) -> None:
+    def __init__(self, features: Callable[[Crop], Matrix] = context_features) -> None:
         self._features = features
         self._first: Matrix | None = None
 
-    def evidence(self, view: View, expected: ByteMap) -> Matrix:
-        odds = GAIN * (view.derived(self._features) @ self._filter)
+    def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
+        odds = GAIN * (crop.derived(self._features) @ self._filter)
         return spread(odds.reshape(_GRID, _GRID), _INPUT, (SIDE, SIDE))
 
-    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
-        features, inside = view.derived(self._features), _cells_inside(mask)
+    def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
+        features, inside = crop.derived(self._features), _cells_inside(mask)
         share = float(np.clip(inside.mean(), 0.02, 0.98))
         weight = inside / share**BALANCE + (1 - inside) / (1 - share) ** BALANCE
         weight /= weight.sum()
@@ -101,9 +101,9 @@ class FilterCue:
         factor = linalg.cho_factor(gram, check_finite=False)
         self._filter: Matrix = linalg.cho_solve(factor, both[-1], check_finite=False).astype("f4")
 
-    def likeness(self, view: View, mask: ByteMap) -> float:
+    def likeness(self, crop: Crop, mask: ByteMap) -> float:
         """The cosine between the object's mean features and those under the mask."""
-        seen = self._describe(view.derived(self._features), _cells_inside(mask))
+        seen = self._describe(crop.derived(self._features), _cells_inside(mask))
         return float(seen @ self._identity / (np.linalg.norm(self._identity) + 1e-6))
 
     def _describe(self, features: Matrix, inside: np.ndarray) -> np.ndarray:

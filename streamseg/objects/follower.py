@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
+from streamseg.objects.crop import Crop, window_around
 from streamseg.objects.cut import graph_cut
 from streamseg.objects.method import Method
 from streamseg.objects.movement import FlowFinder, carry_shape, keeps_layout
 from streamseg.objects.scene import Scene
-from streamseg.objects.view import View, window_around
 from streamseg.objects.weights import combine
 
 MOMENTUM = 0.7  # how much of a frame's velocity replaces the earlier one
@@ -20,86 +20,86 @@ _LONGEST_STEP = 0.5  # seconds over which a velocity is trusted
 
 
 class Follower:
-    """`view` and `mask` are those of the last frame that was accepted."""
+    """`crop` and `mask` are those of the last frame that was accepted."""
 
-    def __init__(self, method: Method, view: View, mask: ByteMap) -> None:
+    def __init__(self, method: Method, crop: Crop, mask: ByteMap) -> None:
         self._method, self._flow = method, FlowFinder()
         self.evidence: dict[str, Matrix] = {}
         self.velocity = np.zeros(2)
-        self.view, self.mask = view, mask
-        self._learn_afresh(view, mask)
+        self.crop, self.mask = crop, mask
+        self._learn_afresh(crop, mask)
 
-    def propose(self, scene: Scene, taken: ByteMap | None) -> tuple[View, ByteMap, Matrix]:
+    def propose(self, scene: Scene, taken: ByteMap | None) -> tuple[Crop, ByteMap, Matrix]:
         """The object's mask in the next frame, and the log-odds that it was cut from."""
-        method, seconds = self._method, min(scene.time - self.view.scene.time, _LONGEST_STEP)
-        centre, size = self.view.box_of(self.mask)
+        method, seconds = self._method, min(scene.time - self.crop.scene.time, _LONGEST_STEP)
+        centre, size = self.crop.box_of(self.mask)
         centre = centre + self.velocity * seconds
-        view = View(scene, window_around(centre, size, scene.shape, self.view.window))
+        crop = Crop(scene, window_around(centre, size, scene.shape, self.crop.window))
         if scene.is_relit:
-            self._relight(view)
-        view.is_grey = self._is_grey
+            self._relight(crop)
+        crop.is_grey = self._is_grey
         if method.shape or "motion" in self.cues:
-            view.flow = self._flow(view.grey, self.view.grey)
+            crop.flow = self._flow(crop.grey, self.crop.grey)
         if method.shape:
-            expected, shape = carry_shape(view, self.view, self.mask)
+            expected, shape = carry_shape(crop, self.crop, self.mask)
         else:
-            expected = view.sample(self.mask, self.view.window)
-        self.evidence = {name: cue.evidence(view, expected) for name, cue in self.cues.items()}
+            expected = crop.sample(self.mask, self.crop.window)
+        self.evidence = {name: cue.evidence(crop, expected) for name, cue in self.cues.items()}
         odds = combine(np.stack(list(self.evidence.values())), expected, self._priors, method.local)
         if method.shape:
             self.evidence["shape"] = shape
             odds += np.float32(method.shape) * shape
         if taken is not None:
-            odds -= np.float32(TAKEN_ODDS) * view.sample(taken)
-        mask = graph_cut(odds, view.image, method.smoothness, method.flat_cost)
-        return view, _without_strays(mask, expected, odds) if method.shape else mask, odds
+            odds -= np.float32(TAKEN_ODDS) * crop.sample(taken)
+        mask = graph_cut(odds, crop.image, method.smoothness, method.flat_cost)
+        return crop, _without_strays(mask, expected, odds) if method.shape else mask, odds
 
-    def accept(self, view: View, mask: ByteMap, pace: float = 1.0) -> None:
+    def accept(self, crop: Crop, mask: ByteMap, pace: float = 1.0) -> None:
         """Move on to a proposal. A `pace` below 1 learns less from it."""
-        seconds = view.scene.time - self.view.scene.time
+        seconds = crop.scene.time - self.crop.scene.time
         if seconds > 0:
-            moved = (view.centroid_of(mask) - self.view.centroid_of(self.mask)) / seconds
+            moved = (crop.centroid_of(mask) - self.crop.centroid_of(self.mask)) / seconds
             self.velocity = self.velocity + MOMENTUM * (moved - self.velocity)
-        self.view, self.mask = view, mask
+        self.crop, self.mask = crop, mask
         if (
-            self.learnt_at == view.scene.index
+            self.learnt_at == crop.scene.index
         ):  # the cut is a better teacher than the carried mask was
-            self._learn_afresh(view, mask)
+            self._learn_afresh(crop, mask)
         else:
             self._learn(seconds * pace)
 
-    def jump(self, view: View, mask: ByteMap) -> None:
+    def jump(self, crop: Crop, mask: ByteMap) -> None:
         """Go on from where the object was found again."""
-        self.view, self.mask, self.velocity = view, mask, np.zeros(2)
-        if view.is_grey == self._is_grey:
+        self.crop, self.mask, self.velocity = crop, mask, np.zeros(2)
+        if crop.is_grey == self._is_grey:
             self._learn(JUMP_SECONDS)
         else:
-            self._learn_afresh(view, mask)
+            self._learn_afresh(crop, mask)
 
-    def _relight(self, view: View) -> None:
+    def _relight(self, crop: Crop) -> None:
         """Colours have changed, but not the layout: learn them anew where flow puts the object.
 
         After a scene cut the layout is gone too, and then the old models must find nothing.
         """
-        view.flow = self._flow(view.grey, self.view.grey)
-        carried = carry_shape(view, self.view, self.mask)[0]
-        if carried.any() and keeps_layout(view, self.view):
-            self._learn_afresh(view, carried)
+        crop.flow = self._flow(crop.grey, self.crop.grey)
+        carried = carry_shape(crop, self.crop, self.mask)[0]
+        if carried.any() and keeps_layout(crop, self.crop):
+            self._learn_afresh(crop, carried)
 
-    def _learn_afresh(self, view: View, mask: ByteMap) -> None:
-        method, self._is_grey = self._method, view.is_grey
+    def _learn_afresh(self, crop: Crop, mask: ByteMap) -> None:
+        method, self._is_grey = self._method, crop.is_grey
         weights = {name: weight for name, weight in method.weights.items() if weight > 0}
-        if view.is_grey and "motion" in weights:
+        if crop.is_grey and "motion" in weights:
             weights["motion"] *= GREY_MOTION
         self.cues = {name: method.cues[name]() for name in weights}
         self._priors = np.array(list(weights.values()), np.float32)
-        self.learnt_at = view.scene.index
+        self.learnt_at = crop.scene.index
         for cue in self.cues.values():
-            cue.learn(view, mask, 0.0)
+            cue.learn(crop, mask, 0.0)
 
     def _learn(self, seconds: float) -> None:
         for cue in self.cues.values():
-            cue.learn(self.view, self.mask, seconds)
+            cue.learn(self.crop, self.mask, seconds)
 
 
 def _without_strays(mask: ByteMap, expected: ByteMap, odds: Matrix) -> ByteMap:

@@ -7,15 +7,15 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, LabelMap
-from streamseg.errors import StreamsegError
+from streamseg.base.errors import StreamsegError
 from streamseg.objects import masks, starts
+from streamseg.objects.crop import Box
 from streamseg.objects.history import History
 from streamseg.objects.masks import MOST_OBJECTS
 from streamseg.objects.method import Method
 from streamseg.objects.scene import Scene
-from streamseg.objects.search import Look
+from streamseg.objects.search import AppearanceModel
 from streamseg.objects.target import Target
-from streamseg.objects.view import Box
 from streamseg.vision.palette import COLOURS
 
 # A ledger is the last id given, then a row an object: id, birth, width, height, area, colours.
@@ -34,7 +34,7 @@ class ObjectGroup:
         self.given: LabelMap | None = None  # a mask given for the newest frame, to echo exactly
         self.targets = {
             int(row[0]): Target(
-                method, Look(row[5:].astype(np.float32), row[2:4], row[4]), int(row[1])
+                method, AppearanceModel(row[5:].astype(np.float32), row[2:4], row[4]), int(row[1])
             )
             for row in self._rows.copy()
             if row[0]
@@ -102,7 +102,7 @@ class ObjectGroup:
         """An object that starts in an earlier frame is followed up to the newest at once."""
         self._check_room(1)
         began = start[0].scene
-        target = Target(self._method, Look.of(*start), began.index)
+        target = Target(self._method, AppearanceModel.of(*start), began.index)
         target.place(*start)
         target.reconsider = again
         for scene in self._history.after(began.index):
@@ -127,13 +127,13 @@ class ObjectGroup:
     def _footprints(self) -> dict[int, ByteMap]:
         """Where each object surely was; its rim may well be another's by now."""
         return {
-            object_id: cv2.erode(follower.view.on_reduced(follower.mask), None)
+            object_id: cv2.erode(follower.crop.on_reduced(follower.mask), None)
             for object_id, target in self.targets.items()
             if target.state == "tracked" and (follower := target.follower)
         }
 
     def _save(self) -> None:
         for row, (object_id, target) in zip(self._rows, self.targets.items(), strict=False):
-            row[:5] = object_id, target.born, *target.look.size, target.look.area
-            row[5:] = target.look.colours
+            row[:5] = object_id, target.born, *target.appearance.size, target.appearance.area
+            row[5:] = target.appearance.colours
         self._rows[len(self.targets) :, 0] = 0

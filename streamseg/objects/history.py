@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import cv2
 
-from streamseg.errors import StreamsegError
+from streamseg.base.errors import StreamsegError
 from streamseg.objects.scene import Scene
 from streamseg.vision.scaling import reduced_shape
 

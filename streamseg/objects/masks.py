@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import LabelMap
-from streamseg.errors import StreamsegError
+from streamseg.base.errors import StreamsegError
 
 MOST_OBJECTS = 16
 _AROUND = np.ones((3, 3), np.uint8)

@@ -6,17 +6,17 @@ from typing import Protocol
 
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.colour import AnchoredColourModel, ColourModel, LocalColourModel
+from streamseg.objects.crop import Crop
 from streamseg.objects.filters import FilterCue
 from streamseg.objects.movement import MotionCue
 from streamseg.objects.saliency import SpatialSaliency, TemporalSaliency
-from streamseg.objects.view import View
 
 
 class Cue(Protocol):
-    def evidence(self, view: View, expected: ByteMap) -> Matrix:
+    def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         """Each pixel's log-odds of being the object. `expected` is roughly where it is."""
 
-    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
+    def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         """Take in a finished frame, `seconds` after the previous one."""
 
 

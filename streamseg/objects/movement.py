@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Floats, Image, LabelMap, Matrix
-from streamseg.kernels import f32, i32, kernel, u32
+from streamseg.base.kernels import f32, i32, kernel, u32
 from streamseg.objects.colour import log_odds
-from streamseg.objects.view import GRID, View, signed_distance
+from streamseg.objects.crop import GRID, Crop, signed_distance
 from streamseg.vision.motion import SAME_LAYOUT, layout_correlation
 from streamseg.vision.pooling import pool_bins
 
@@ -32,35 +32,35 @@ class FlowFinder:
         return self._dis.calc(grey, previous, None)
 
 
-def carry_shape(view: View, previous: View, mask: ByteMap) -> tuple[ByteMap, Matrix]:
+def carry_shape(crop: Crop, previous: Crop, mask: ByteMap) -> tuple[ByteMap, Matrix]:
     """The previous mask moved by the flow, and its log-odds, weak where the flow fits badly."""
-    assert view.flow is not None
-    origin = GRID + view.flow
+    assert crop.flow is not None
+    origin = GRID + crop.flow
     moved = cv2.remap(mask * np.uint8(255), origin, None, cv2.INTER_LINEAR)
     expected = (moved > 127).view(np.uint8)
     before = cv2.remap(previous.image, origin, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-    mismatch = cv2.blur(cv2.absdiff(view.image, before), (3, 3))
+    mismatch = cv2.blur(cv2.absdiff(crop.image, before), (3, 3))
     tuning = np.array([INSIDE, OUTSIDE, FAR, SOFTNESS, MISMATCH], np.float32)
     return expected, _shape_odds(signed_distance(expected), mismatch, tuning)
 
 
-def keeps_layout(view: View, previous: View) -> bool:
-    """Whether the flow explains the view's pattern of light and dark, whatever its colours."""
-    assert view.flow is not None
+def keeps_layout(crop: Crop, previous: Crop) -> bool:
+    """Whether the flow explains the crop's pattern of light and dark, whatever its colours."""
+    assert crop.flow is not None
     before = cv2.remap(
-        previous.grey, GRID + view.flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+        previous.grey, GRID + crop.flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
     )
-    return layout_correlation(view.grey, before) > SAME_LAYOUT
+    return layout_correlation(crop.grey, before) > SAME_LAYOUT
 
 
 class MotionCue:
     """Histograms of what is left of the flow once the background's own motion is taken out."""
 
-    def evidence(self, view: View, expected: ByteMap) -> Matrix:
-        if view.flow is None:
+    def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
+        if crop.flow is None:
             return np.zeros(expected.shape, np.float32)
         near = cv2.dilate(expected, np.ones((5, 5), np.uint8))
-        bins = _motion_bins(own_motion(view.flow, near == 0), MOTION_STEP)
+        bins = _motion_bins(own_motion(crop.flow, near == 0), MOTION_STEP)
         # Flow is blurred across the outline, so the pixels just outside teach nothing.
         counts = pool_bins((2 * near - expected).astype(np.uint16), 3, bins, _BINS**2)[:2]
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -70,7 +70,7 @@ class MotionCue:
         smooth[1] = np.maximum(smooth[1] - LEAK * smooth[0], alike * smooth[1])
         return log_odds(np.array(smooth), MOTION_FLOOR).take(bins)
 
-    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
+    def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         pass
 
 

@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from streamseg.arrays import ByteMap, Matrix
-from streamseg.objects.view import View
+from streamseg.objects.crop import Crop
 
 # The paper's sigmas have no units. These are in superpixel widths and in L2ECM's own units.
 POSITION_SIGMA = 1.0
@@ -37,32 +37,32 @@ def saliency_odds(values: np.ndarray, mask: ByteMap) -> Matrix:
     return odds.clip(-_SUREST, _SUREST).astype(np.float32)
 
 
-def _in_view(view: View) -> tuple[np.ndarray, Matrix, Matrix]:
-    """The canvas's superpixels numbered anew, with their features and centres."""
-    labels = view.sample(view.scene.superpixels)
+def _in_crop(crop: Crop) -> tuple[np.ndarray, Matrix, Matrix]:
+    """The crop's superpixels numbered anew, with their features and centres."""
+    labels = crop.sample(crop.scene.superpixels)
     present = np.bincount(labels.ravel()) > 0
-    features, centres = (rows[: len(present)][present] for rows in view.scene.descriptors)
+    features, centres = (rows[: len(present)][present] for rows in crop.scene.descriptors)
     return (present.cumsum() - 1)[labels], features, centres
 
 
 class TemporalSaliency:
-    def evidence(self, view: View, expected: ByteMap) -> Matrix:
-        labels, features, centres = _in_view(view)
-        width = (view.scene.superpixels.size / len(view.scene.descriptors[0])) ** 0.5
+    def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
+        labels, features, centres = _in_crop(crop)
+        width = (crop.scene.superpixels.size / len(crop.scene.descriptors[0])) ** 0.5
         values = temporal_saliency(features, centres, *self._object, POSITION_SIGMA * width)
         return saliency_odds(values[labels], expected)
 
-    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
-        labels, features, centres = _in_view(view)
+    def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
+        labels, features, centres = _in_crop(crop)
         share = np.bincount(labels.ravel(), mask.ravel()) / np.bincount(labels.ravel())
         inside = share >= min(0.5, share.max())
         self._object: tuple[Matrix, Matrix] = features[inside], centres[inside]
 
 
 class SpatialSaliency:
-    def evidence(self, view: View, expected: ByteMap) -> Matrix:
-        labels, features, centres = _in_view(view)
+    def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
+        labels, features, centres = _in_crop(crop)
         return saliency_odds(spatial_spread(features, centres, FEATURE_SIGMA)[labels], expected)
 
-    def learn(self, view: View, mask: ByteMap, seconds: float) -> None:
+    def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         pass

@@ -7,14 +7,14 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Matrix
 from streamseg.objects.colour import learning_rate, log_odds
+from streamseg.objects.crop import Crop, window_around
 from streamseg.objects.cut import graph_cut
 from streamseg.objects.filters import FilterCue
 from streamseg.objects.scene import Scene
-from streamseg.objects.view import View, window_around
 from streamseg.vision import palette
 from streamseg.vision.pooling import pool_bins
 
-LOOK_SECONDS = 2.0
+APPEARANCE_SECONDS = 2.0
 SIZE_SECONDS = 0.7
 RECOGNITION = 0.8  # the Bhattacharyya coefficient from which a find is the object
 SMALLEST_FIND = 0.3  # of the usual area; the largest is its inverse
@@ -24,14 +24,14 @@ _FLOOR = 0.0005
 _RIVALRY = 0.6  # a look-alike is one that responds this strongly, beside the object
 
 
-def colour_shares(view: View, mask: ByteMap) -> Matrix:
+def colour_shares(crop: Crop, mask: ByteMap) -> Matrix:
     """The palette histograms (2, COLOURS) outside and inside the mask."""
-    counts = pool_bins(mask.astype(np.uint16), 2, view.colours, palette.COLOURS)
+    counts = pool_bins(mask.astype(np.uint16), 2, crop.colours, palette.COLOURS)
     return palette.smooth(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
 
 
 @dataclass
-class Look:
+class AppearanceModel:
     """What identifies an object. Sizes are shares of the frame, so they outlast a new size."""
 
     colours: Floats
@@ -39,15 +39,15 @@ class Look:
     area: float
 
     @classmethod
-    def of(cls, view: View, mask: ByteMap) -> "Look":
-        size = view.box_of(mask)[1] / view.scene.size
-        return cls(colour_shares(view, mask)[1], size, view.area_of(mask) / view.scene.area)
+    def of(cls, crop: Crop, mask: ByteMap) -> "AppearanceModel":
+        size = crop.box_of(mask)[1] / crop.scene.size
+        return cls(colour_shares(crop, mask)[1], size, crop.area_of(mask) / crop.scene.area)
 
-    def likeness(self, other: "Look") -> float:
+    def likeness(self, other: "AppearanceModel") -> float:
         return min(1.0, float(np.sqrt(self.colours * other.colours).sum()))
 
-    def follow(self, seen: "Look", seconds: float, pace: float) -> None:
-        rate = np.float32(learning_rate(seconds * pace, LOOK_SECONDS))
+    def follow(self, seen: "AppearanceModel", seconds: float, pace: float) -> None:
+        rate = np.float32(learning_rate(seconds * pace, APPEARANCE_SECONDS))
         self.colours = self.colours + rate * (seen.colours - self.colours)
         growth = learning_rate(seconds, SIZE_SECONDS)
         self.size = self.size + growth * (seen.size - self.size)
@@ -57,20 +57,22 @@ class Look:
 class Search:
     """A search for one object, begun at the last frame in which it was well seen."""
 
-    def __init__(self, look: Look, last: tuple[View, ByteMap] | None, velocity: np.ndarray) -> None:
-        self._look, self._velocity = look, velocity
+    def __init__(
+        self, appearance: AppearanceModel, last: tuple[Crop, ByteMap] | None, velocity: np.ndarray
+    ) -> None:
+        self._appearance, self._velocity = appearance, velocity
         self._decoys: Matrix | None = None
         self._has_rival = False
         if last:
-            view, mask = last
-            self._place, self._time = view.centroid_of(mask), view.scene.time
-            own = view.on_reduced(mask)
-            self._decoys = self._response(view.scene, own)
-            self._has_rival = self._decoys.max() > _RIVALRY * self._response(view.scene, None).max()
+            crop, mask = last
+            self._place, self._time = crop.centroid_of(mask), crop.scene.time
+            own = crop.on_reduced(mask)
+            self._decoys = self._response(crop.scene, own)
+            self._has_rival = self._decoys.max() > _RIVALRY * self._response(crop.scene, None).max()
 
     def find(
         self, scene: Scene, taken: ByteMap | None, judge: FilterCue | None
-    ) -> tuple[View, ByteMap] | None:
+    ) -> tuple[Crop, ByteMap] | None:
         """Colours propose a place. A `judge` that has learnt the object helps to decide."""
         response = self._response(scene, taken)
         scale = scene.size / response.shape[::-1]
@@ -80,41 +82,41 @@ class Search:
         _, peak, _, place = cv2.minMaxLoc(response)
         if peak < 0.1:
             return None
-        size = self._look.size * scene.size
-        view = View(scene, window_around((np.array(place) + 0.5) * scale, size, scene.shape))
-        rim = np.zeros_like(view.grey)
+        size = self._appearance.size * scene.size
+        crop = Crop(scene, window_around((np.array(place) + 0.5) * scale, size, scene.shape))
+        rim = np.zeros_like(crop.grey)
         rim[12:-12, 12:-12] = 1
-        around = (colour_shares(view, rim)[0] + scene.colour_shares) / 2
-        odds = log_odds(np.stack((around, self._look.colours)), _FLOOR).take(view.colours)
+        around = (colour_shares(crop, rim)[0] + scene.colour_shares) / 2
+        odds = log_odds(np.stack((around, self._appearance.colours)), _FLOOR).take(crop.colours)
         if judge:
-            odds = (odds.clip(-4, 4) + 2 * judge.evidence(view, rim)) / 3
+            odds = (odds.clip(-4, 4) + 2 * judge.evidence(crop, rim)) / 3
         if taken is not None:
-            odds[view.sample(taken) > 0] = -4
-        mask = largest_part(graph_cut(odds, view.image, smoothness=3.0, floor=0.1))
+            odds[crop.sample(taken) > 0] = -4
+        mask = largest_part(graph_cut(odds, crop.image, smoothness=3.0, floor=0.1))
         if not mask.any():
             return None
-        found = Look.of(view, mask)
-        fits = SMALLEST_FIND < found.area / self._look.area < 1 / SMALLEST_FIND
-        likeness = found.likeness(self._look)
-        if judge and view.is_grey:  # most things have the same greys
-            likeness = min(likeness, judge.likeness(view, mask))
+        found = AppearanceModel.of(crop, mask)
+        fits = SMALLEST_FIND < found.area / self._appearance.area < 1 / SMALLEST_FIND
+        likeness = found.likeness(self._appearance)
+        if judge and crop.is_grey:  # most things have the same greys
+            likeness = min(likeness, judge.likeness(crop, mask))
         elif judge:
-            likeness += JUDGE_GAIN * (judge.likeness(view, mask) - JUDGE_MIDDLE)
-        return (view, mask) if fits and likeness > RECOGNITION else None
+            likeness += JUDGE_GAIN * (judge.likeness(crop, mask) - JUDGE_MIDDLE)
+        return (crop, mask) if fits and likeness > RECOGNITION else None
 
     def _response(self, scene: Scene, hidden: ByteMap | None) -> Matrix:
         """At each reduced pixel, how full of the object's colours a box of its size is."""
-        colours = self._look.colours
+        colours = self._appearance.colours
         typical = (colours / (colours + 2 * scene.colour_shares + _FLOOR)).take(scene.colours)
         if hidden is not None:
             typical[hidden > 0] = 0
-        box = np.maximum(1, 0.7 * self._look.size * typical.shape[::-1]).astype(int)
+        box = np.maximum(1, 0.7 * self._appearance.size * typical.shape[::-1]).astype(int)
         return cv2.blur(typical, tuple(box.tolist()), borderType=cv2.BORDER_CONSTANT)
 
     def _within_reach(self, scene: Scene, scale: np.ndarray) -> ByteMap:
         """Near the way that it was going. With a look-alike about, that stays a narrow lane."""
         seconds = scene.time - self._time
-        reach = (self._look.size * scene.size).max()
+        reach = (self._appearance.size * scene.size).max()
         if not self._has_rival:
             reach += (0.05 + 0.6 * seconds) * scene.size.max()
         ends = (self._place, self._place + self._velocity * min(seconds, 3.0))

@@ -7,15 +7,15 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.colour import LocalColourModel, log_odds
+from streamseg.objects.crop import GRID, SIDE, Box, Crop, window_around
 from streamseg.objects.cut import cut_within
 from streamseg.objects.method import Cue
 from streamseg.objects.movement import FlowFinder, MotionCue, own_motion
 from streamseg.objects.scene import Scene
 from streamseg.objects.search import colour_shares
-from streamseg.objects.view import GRID, SIDE, Box, View, window_around
 from streamseg.vision.barrier import barrier_distance
 
-Start = tuple[View, ByteMap]
+Start = tuple[Crop, ByteMap]
 Learners = Sequence[Callable[[], Cue]]  # more cues to refine a start with
 
 # Gains and biases are in log-odds.
@@ -39,14 +39,14 @@ _ROUNDS = 3
 
 def from_mask(scene: Scene, mask: ByteMap) -> Start:
     box = Box(*cv2.boundingRect(mask))
-    view = View(scene, window_around(box.centre, box.size, mask.shape))
-    small = view.sample(mask)
-    if not small.any():  # too fine for the canvas
+    crop = Crop(scene, window_around(box.centre, box.size, mask.shape))
+    small = crop.sample(mask)
+    if not small.any():  # too fine for the crop
         cover = cv2.resize(
-            np.float32(mask[view.window.slices]), (SIDE, SIDE), interpolation=cv2.INTER_AREA
+            np.float32(mask[crop.window.slices]), (SIDE, SIDE), interpolation=cv2.INTER_AREA
         )
         small = (cover >= cover.max()).view(np.uint8)
-    return view, small
+    return crop, small
 
 
 def from_box(
@@ -61,27 +61,27 @@ def from_box(
     With a `later` frame, motion counts too. `hint` is more evidence, as log-odds over the
     whole frame at any size.
     """
-    view = View(scene, window_around(box.centre, box.size, scene.shape))
-    inside = view.sample(np.ones((1, 1), np.uint8), box)
-    inside[tuple(_on_canvas(view, box.centre)[::-1])] = 1
+    crop = Crop(scene, window_around(box.centre, box.size, scene.shape))
+    inside = crop.sample(np.ones((1, 1), np.uint8), box)
+    inside[tuple(_on_crop(crop, box.centre)[::-1])] = 1
     if inside.all():
-        return view, inside
-    barrier = barrier_distance(view.lab, 1 - inside)
+        return crop, inside
+    barrier = barrier_distance(crop.lab, 1 - inside)
     enclosed = np.log((barrier + 3) / (BARRIER_MIDDLE * barrier[inside > 0].mean() + 3))
     offset = (
-        ((GRID + 0.5) * (view.window.size / SIDE) + view.window[:2] - box.centre) / box.size * 2
+        ((GRID + 0.5) * (crop.window.size / SIDE) + crop.window[:2] - box.centre) / box.size * 2
     )
     prior = BARRIER_GAIN * enclosed + CENTRE_GAIN * (0.7 - (offset**2).sum(axis=2)) + BOX_BIAS
     if later:
-        speed = _own_speed(view, later, inside == 0)
+        speed = _own_speed(crop, later, inside == 0)
         prior += BOX_MOTION * _moving_odds(
             speed, float(np.percentile(speed[inside > 0], 80)), inside == 0
         )
     if hint is not None:
-        prior += view.sample(hint)
-    mask = _refine(view, prior + _opinion(view, inside, learners, BOX_MIDDLE), inside)
+        prior += crop.sample(hint)
+    mask = _refine(crop, prior + _opinion(crop, inside, learners, BOX_MIDDLE), inside)
     # Where nothing stands out, the user still meant the box.
-    return view, mask if mask.sum() > 0.05 * inside.sum() else inside
+    return crop, mask if mask.sum() > 0.05 * inside.sum() else inside
 
 
 def from_point(
@@ -91,28 +91,28 @@ def from_point(
     point = np.array([x + 0.5, y + 0.5])
     size = np.full(2, POINT_REACH * scene.size.min())
     for _ in range(2):  # once more, if it reached the window's edge
-        view = View(scene, window_around(point, size, scene.shape))
-        seed = cv2.circle(np.zeros_like(view.grey), _on_canvas(view, point).tolist(), 2, 1, -1)
+        crop = Crop(scene, window_around(point, size, scene.shape))
+        seed = cv2.circle(np.zeros_like(crop.grey), _on_crop(crop, point).tolist(), 2, 1, -1)
         rim = np.ones_like(seed)
         rim[1:-1, 1:-1] = 0
         rim[cv2.dilate(seed, np.ones((41, 41), np.uint8)) > 0] = 0
-        to_seed, to_rim = barrier_distance(view.lab, seed), barrier_distance(view.lab, rim)
+        to_seed, to_rim = barrier_distance(crop.lab, seed), barrier_distance(crop.lab, rim)
         prior = np.log((to_rim + 5) / (to_seed + 5)) + POINT_BIAS + 50.0 * seed
         if later:
-            speed = _own_speed(view, later, cv2.dilate(rim, np.ones((31, 31), np.uint8)) > 0)
+            speed = _own_speed(crop, later, cv2.dilate(rim, np.ones((31, 31), np.uint8)) > 0)
             prior += POINT_MOTION * _moving_odds(speed, speed[seed > 0].mean(), rim > 0)
-        prior += _opinion(view, (prior > 0).view(np.uint8), learners, POINT_MIDDLE) / 2
-        parts = cv2.connectedComponents(_refine(view, prior, 1 - rim) | seed)[1]
+        prior += _opinion(crop, (prior > 0).view(np.uint8), learners, POINT_MIDDLE) / 2
+        parts = cv2.connectedComponents(_refine(crop, prior, 1 - rim) | seed)[1]
         mask = (parts == parts[seed > 0][0]).view(np.uint8)
         if max(cv2.boundingRect(mask)[2:]) < 0.8 * SIDE:
             break
         size = size * 2
-    return view, mask
+    return crop, mask
 
 
-def _own_speed(view: View, later: Scene, background: np.ndarray) -> Matrix:
-    view.flow = FlowFinder()(view.grey, View(later, view.window).grey)
-    return cv2.magnitude(*cv2.split(own_motion(view.flow, background)))
+def _own_speed(crop: Crop, later: Scene, background: np.ndarray) -> Matrix:
+    crop.flow = FlowFinder()(crop.grey, Crop(later, crop.window).grey)
+    return cv2.magnitude(*cv2.split(own_motion(crop.flow, background)))
 
 
 def _moving_odds(speed: Matrix, typical: float, background: np.ndarray) -> np.ndarray:
@@ -122,29 +122,29 @@ def _moving_odds(speed: Matrix, typical: float, background: np.ndarray) -> np.nd
     return odds * np.clip(typical / noise - 1, 0, 1)
 
 
-def _on_canvas(view: View, point: np.ndarray) -> np.ndarray:
-    return ((point - view.window[:2]) / view.window.size * SIDE).astype(int).clip(0, SIDE - 1)
+def _on_crop(crop: Crop, point: np.ndarray) -> np.ndarray:
+    return ((point - crop.window[:2]) / crop.window.size * SIDE).astype(int).clip(0, SIDE - 1)
 
 
-def _opinion(view: View, rough: ByteMap, learners: Learners, middle: float) -> np.ndarray:
+def _opinion(crop: Crop, rough: ByteMap, learners: Learners, middle: float) -> np.ndarray:
     """Fitted to a rough mask, a learner doubts the parts that look like what is outside it."""
     total = np.zeros(rough.shape, np.float32)
     for make in learners:
         cue = make()
-        cue.learn(view, rough, 0.0)
-        total += cue.evidence(view, rough) - middle
+        cue.learn(crop, rough, 0.0)
+        total += cue.evidence(crop, rough) - middle
     return total
 
 
-def _refine(view: View, prior: np.ndarray, allowed: ByteMap) -> ByteMap:
+def _refine(crop: Crop, prior: np.ndarray, allowed: ByteMap) -> ByteMap:
     """Alternate between colour histograms and the cut."""
     mask = (prior > 0).view(np.uint8) & allowed
     for _ in range(_ROUNDS):
-        colour = log_odds(colour_shares(view, mask), 0.0005).clip(-4, 4).take(view.colours)
+        colour = log_odds(colour_shares(crop, mask), 0.0005).clip(-4, 4).take(crop.colours)
         odds = (prior + COLOUR_GAIN * colour).astype(np.float32)
         for make, gain in ((LocalColourModel, LOCAL_GAIN), (MotionCue, MOTION_GAIN)):
             cue: Cue = make()
-            cue.learn(view, mask, 0.0)
-            odds += gain * cue.evidence(view, mask).clip(-3.5, 3.5)
-        mask = cut_within(odds, view.image, np.zeros_like(mask), allowed, START_SMOOTHNESS, 0.05)
+            cue.learn(crop, mask, 0.0)
+            odds += gain * cue.evidence(crop, mask).clip(-3.5, 3.5)
+        mask = cut_within(odds, crop.image, np.zeros_like(mask), allowed, START_SMOOTHNESS, 0.05)
     return mask

@@ -7,13 +7,13 @@ from typing import cast
 import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
+from streamseg.base.results import ObjectState
+from streamseg.objects.crop import Crop
 from streamseg.objects.filters import FilterCue
 from streamseg.objects.follower import Follower
 from streamseg.objects.method import Method
 from streamseg.objects.scene import Scene
-from streamseg.objects.search import Look, Search
-from streamseg.objects.view import View
-from streamseg.results import ObjectState
+from streamseg.objects.search import AppearanceModel, Search
 
 SMALLEST = 0.05  # of the usual area; less is a remnant, not the object
 LEAST_LIKENESS = 0.5
@@ -25,33 +25,33 @@ OCCLUDED_SECONDS = 3.0  # hidden for longer counts as lost
 class Target:
     """While `state` is "tracked", `follower` holds the mask and `odds` the evidence for it."""
 
-    def __init__(self, method: Method, look: Look, born: int) -> None:
-        self._method, self.look, self.born = method, look, born
+    def __init__(self, method: Method, appearance: AppearanceModel, born: int) -> None:
+        self._method, self.appearance, self.born = method, appearance, born
         self.state: ObjectState = "lost"
         self.confidence = 0.0
         self.follower: Follower | None = None
         # A start from a box or a point is made again once a second frame shows what moves.
-        self.reconsider: Callable[[Scene], tuple[View, ByteMap]] | None = None
-        self._search: Search | None = Search(look, None, np.zeros(2))
-        self._last_good: tuple[Look, tuple[View, ByteMap], np.ndarray] | None = None
+        self.reconsider: Callable[[Scene], tuple[Crop, ByteMap]] | None = None
+        self._search: Search | None = Search(appearance, None, np.zeros(2))
+        self._last_good: tuple[AppearanceModel, tuple[Crop, ByteMap], np.ndarray] | None = None
 
-    def place(self, view: View, mask: ByteMap) -> None:
+    def place(self, crop: Crop, mask: ByteMap) -> None:
         """Follow it from here."""
-        self.follower = Follower(self._method, view, mask)
+        self.follower = Follower(self._method, crop, mask)
         self.odds: Matrix = mask.astype(np.float32)
-        self._seen(view, mask, Look.of(view, mask))
+        self._seen(crop, mask, AppearanceModel.of(crop, mask))
 
     def interrupt(self) -> None:
-        """The next frame will not continue the last, so only the look still holds."""
+        """The next frame will not continue the last, so only the appearance still holds."""
         self.state, self.confidence, self.follower = "lost", 0.0, None
         self.reconsider = None
-        self._search, self._last_good = Search(self.look, None, np.zeros(2)), None
+        self._search, self._last_good = Search(self.appearance, None, np.zeros(2)), None
 
     def update(self, scene: Scene, taken: ByteMap | None) -> None:
         """`taken` marks, at the reduced size, where the other objects were a frame ago."""
         if self.reconsider:
             start, self.reconsider = self.reconsider(scene), None
-            self.look, self._last_good = Look.of(*start), None
+            self.appearance, self._last_good = AppearanceModel.of(*start), None
             self.place(*start)
         share = self._follow(scene, taken) if self.state == "tracked" else 0.0
         if share >= DWINDLED or (not self._method.recover and self.follower):
@@ -63,7 +63,7 @@ class Target:
             FilterCue | None, cues.get("deep", cues.get("context") if scene.is_grey else None)
         )
         found = self._search.find(scene, taken, judge) if self._search else None
-        if found and found[0].area_of(found[1]) > 1.5 * share * self.look.area * scene.area:
+        if found and found[0].area_of(found[1]) > 1.5 * share * self.appearance.area * scene.area:
             self._resume(*found)
         elif self.state == "occluded" and scene.time - self._seen_at > OCCLUDED_SECONDS:
             self.state = "lost"
@@ -71,45 +71,49 @@ class Target:
     def _follow(self, scene: Scene, taken: ByteMap | None) -> float:
         """Returns how much of its usual area shows."""
         assert self.follower
-        view, mask, self.odds = self.follower.propose(scene, taken)
-        seen = Look.of(view, mask) if mask.any() else None
+        crop, mask, self.odds = self.follower.propose(scene, taken)
+        seen = AppearanceModel.of(crop, mask) if mask.any() else None
         if seen and self.follower.learnt_at == scene.index:  # under a new light
-            self.look.colours, self._last_good = seen.colours, None
-        share = seen.area / self.look.area if seen else 0.0
+            self.appearance.colours, self._last_good = seen.colours, None
+        share = seen.area / self.appearance.area if seen else 0.0
         if seen and self._method.recover:
-            seen = seen if share > SMALLEST and seen.likeness(self.look) > LEAST_LIKENESS else None
+            seen = (
+                seen
+                if share > SMALLEST and seen.likeness(self.appearance) > LEAST_LIKENESS
+                else None
+            )
         if seen is None:
-            left = _touches_frame_edge(self.follower.view, self.follower.mask)
+            left = _touches_frame_edge(self.follower.crop, self.follower.mask)
             self.state = "lost" if left or not self._method.recover else "occluded"
             self.confidence = 0.0
-            self.look = copy.copy(self._last_good[0]) if self._last_good else self.look
+            self.appearance = copy.copy(self._last_good[0]) if self._last_good else self.appearance
             return 0.0
         pace = min(1.0, share) ** 2  # the last sliver of a hidden object says little about it
-        self.follower.accept(view, mask, pace)
-        self.look.follow(seen, scene.time - self._seen_at, pace)
-        self._seen(view, mask, seen)
+        self.follower.accept(crop, mask, pace)
+        self.appearance.follow(seen, scene.time - self._seen_at, pace)
+        self._seen(crop, mask, seen)
         return share
 
-    def _resume(self, view: View, mask: ByteMap) -> None:
+    def _resume(self, crop: Crop, mask: ByteMap) -> None:
         if self.follower is None:
-            self.place(view, mask)
+            self.place(crop, mask)
             return
-        self.follower.jump(view, mask)
+        self.follower.jump(crop, mask)
         self.odds = mask.astype(np.float32)
-        self._seen(view, mask, Look.of(view, mask))
+        self._seen(crop, mask, AppearanceModel.of(crop, mask))
         self._search = None
 
-    def _seen(self, view: View, mask: ByteMap, seen: Look) -> None:
+    def _seen(self, crop: Crop, mask: ByteMap, seen: AppearanceModel) -> None:
         assert self.follower
-        share = seen.area / self.look.area
-        self.state, self._seen_at = "tracked", view.scene.time
-        self.confidence = seen.likeness(self.look) * min(share, 1 / share) ** 0.5
+        share = seen.area / self.appearance.area
+        self.state, self._seen_at = "tracked", crop.scene.time
+        self.confidence = seen.likeness(self.appearance) * min(share, 1 / share) ** 0.5
         if share >= HEALTHY or self._last_good is None:
-            self._last_good = copy.copy(self.look), (view, mask), self.follower.velocity
+            self._last_good = copy.copy(self.appearance), (crop, mask), self.follower.velocity
             self._search = None
 
 
-def _touches_frame_edge(view: View, mask: ByteMap) -> bool:
-    centre, size = view.box_of(mask)
-    margin = 0.02 * view.scene.size
-    return bool((np.minimum(centre, view.scene.size - centre) - size / 2 < margin).any())
+def _touches_frame_edge(crop: Crop, mask: ByteMap) -> bool:
+    centre, size = crop.box_of(mask)
+    margin = 0.02 * crop.scene.size
+    return bool((np.minimum(centre, crop.scene.size - centre) - size / 2 < margin).any())

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Floats, Matrix
-from streamseg.kernels import f32, kernel
+from streamseg.base.kernels import f32, kernel
 
 _BLOCK = 8  # weights are found per block of pixels, and interpolated
 REACH = 5  # blocks: the side of the window

@@ -6,25 +6,25 @@ from streamseg.arrays import Floats, Ints, Matrix
 from streamseg.vision.pooling import pool_rows
 
 MEMORY_SECONDS = 0.5
-RIDGE = 0.005  # of the gists' summed squares
+RIDGE = 0.005  # of the embeddings' summed squares
 
 
 class Classifier:
-    """Ridge regression from a superpixel's gist to 1 for its region, and 0 for the others.
+    """Ridge regression from a superpixel's embedding to 1 for its region, and 0 for the others.
 
-    A region's mean gist would miss its lesser parts, like a bus's windows. The memory is a
+    A region's mean embedding would miss its lesser parts, like a bus's windows. The memory is a
     fading sum of normal equations, so it never grows.
     """
 
     def __init__(self, channels: int) -> None:
         self._gram = np.zeros((channels, channels), np.float32)
-        self._sums = np.zeros((1, channels), np.float32)  # of gists, by slot
+        self._sums = np.zeros((1, channels), np.float32)  # of embeddings, by slot
 
-    def learn(self, gists: Matrix, areas: Floats, slots: Ints, elapsed: float) -> None:
+    def learn(self, embeddings: Matrix, areas: Floats, slots: Ints, elapsed: float) -> None:
         """Take in one frame's superpixels, each with the slot that holds it."""
         fading = np.exp(-elapsed / MEMORY_SECONDS, dtype=np.float32)
-        weighted = gists * areas[:, None]
-        self._gram = fading * self._gram + weighted.T @ gists
+        weighted = embeddings * areas[:, None]
+        self._gram = fading * self._gram + weighted.T @ embeddings
         sums = pool_rows(slots, max(len(self._sums), int(slots.max()) + 1), weighted)
         sums[: len(self._sums)] += fading * self._sums
         self._sums = sums
@@ -36,6 +36,6 @@ class Classifier:
         self._sums[kept] = joined[kept]
 
     def filters(self) -> Matrix:
-        """(channels, slots): a gist times these gives its score for each slot."""
+        """(channels, slots): a embedding times these gives its score for each slot."""
         penalty = (RIDGE * self._gram.trace() + 1e-6) * np.eye(len(self._gram), dtype=np.float32)
         return np.linalg.solve(self._gram + penalty, self._sums.T).astype(np.float32)

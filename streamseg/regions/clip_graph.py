@@ -8,7 +8,7 @@ from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
 from streamseg.regions import parameters
 from streamseg.regions.ncut import sparse_ncut
 from streamseg.vision.description import SuperpixelGraph
-from streamseg.vision.pooling import blend_rows, colour_gaps, pair_gaps
+from streamseg.vision.pooling import blend_rows, colour_distances, pair_distances
 
 DEEP_WEIGHT = 0.4
 PLAIN_SHARE = 0.8  # what is left of the contrast where a network sees no difference
@@ -29,7 +29,7 @@ def spatial_pairs(graphs: Sequence[SuperpixelGraph]) -> IntMatrix:
 
 
 def over_cut(
-    graphs: Sequence[SuperpixelGraph], embedding: Matrix, parts: int
+    graphs: Sequence[SuperpixelGraph], vectors: Matrix, parts: int
 ) -> tuple[Ints, list[Floats]]:
     """Cut the clip into more parts than it has regions.
 
@@ -42,14 +42,14 @@ def over_cut(
             graph.shift if len(graph.links) or len(graphs) == 1 else _shift_ahead(graph, graphs[1])
         )
         tuned = parameters.choose(graph.deep.size > 0, graph.greyness).contrast
-        contrast = _border_contrast(graph, shift, embedding[starts[i] : starts[i + 1]], tuned)
+        contrast = _border_contrast(graph, shift, vectors[starts[i] : starts[i + 1]], tuned)
         contrasts.append(contrast)
         pairs.append(graph.pairs + starts[i])
         weights.append(graph.lengths * np.exp(-contrast / CONTRAST_SCALE))
         if i:
             solid = graph.link_areas > _SMALLEST_LINK * graph.area[graph.links[:, 0]]
             links = graph.links[solid] + starts[[i, i - 1]]
-            unlike = tuned.affinity * pair_gaps(embedding, links) ** 2 / 2
+            unlike = tuned.affinity * pair_distances(vectors, links) ** 2 / 2
             pairs.append(links)
             weights.append(LINK_WEIGHT * graph.link_areas[solid] * np.exp(-unlike / CONTRAST_SCALE))
     labels = sparse_ncut(int(starts[-1]), np.concatenate(pairs), np.concatenate(weights), parts)
@@ -66,18 +66,18 @@ def _shift_ahead(graph: SuperpixelGraph, following: SuperpixelGraph) -> Matrix:
 
 
 def _border_contrast(
-    graph: SuperpixelGraph, shift: Matrix, embedding: Matrix, tuned: parameters.Contrast
+    graph: SuperpixelGraph, shift: Matrix, vectors: Matrix, tuned: parameters.Contrast
 ) -> Floats:
-    colour = colour_gaps(graph.colour, graph.pairs)
-    motion = pair_gaps(shift, graph.pairs)
+    colour = colour_distances(graph.colour, graph.pairs)
+    motion = pair_distances(shift, graph.pairs)
     # Flow errs more when everything moves fast.
     usual_motion = tuned.motion_scale + 2 * float(motion.sum()) / max(1, len(motion))
     contrast = (
         tuned.edge * graph.strengths
-        + tuned.affinity * pair_gaps(embedding, graph.pairs) ** 2 / 2
+        + tuned.affinity * pair_distances(vectors, graph.pairs) ** 2 / 2
         + tuned.colour * colour / (colour + tuned.colour_scale)
         + tuned.motion * motion / (motion + usual_motion)
     )
     if graph.deep.size:
-        return contrast * (PLAIN_SHARE + DEEP_WEIGHT * graph.deep_gaps)
+        return contrast * (PLAIN_SHARE + DEEP_WEIGHT * graph.deep_distances)
     return contrast

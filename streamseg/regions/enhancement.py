@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamseg.arrays import IntMatrix, Matrix
-from streamseg.kernels import f32, kernel
+from streamseg.base.kernels import f32, kernel
 
 
 def enhance_densely(rows: Matrix, strength: float, threshold: float) -> Matrix:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.arrays import Matrix
-from streamseg.kernels import kernel
+from streamseg.base.kernels import kernel
 
 _FIRST_PENALTY = 10.0  # beta
 _PENALTY_GROWTH = 1.5  # rho
@@ -73,7 +73,7 @@ def random_start(rank: int, size: int, seed: int) -> Matrix:
     return np.random.default_rng(seed).random((rank, size), np.float32) - np.float32(0.5)
 
 
-def embedding(coefficients: np.ndarray, singular_values: np.ndarray) -> np.ndarray:
+def affinity_vectors(coefficients: np.ndarray, singular_values: np.ndarray) -> np.ndarray:
     """A unit row per superpixel, (n, k); the dot product of two rows is their affinity."""
     rows = np.ascontiguousarray(coefficients.T) * np.sqrt(singular_values)
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

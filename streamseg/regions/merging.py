@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.arrays import Floats, IntMatrix, Ints, Matrix
-from streamseg.kernels import f32, inline, kernel, u64
+from streamseg.base.kernels import f32, inline, kernel, u64
 from streamseg.regions.parameters import Merging
 from streamseg.vision.palette import COLOURS, TINTS
 from streamseg.vision.pooling import number_pairs, pool_rows
@@ -14,11 +14,11 @@ from streamseg.vision.texture import TEXTURES
 FAINT_STEP = 6.0  # between mean colours, in 8-bit Lab; below it colours count for less
 
 # A network scales that by ((floor + its cosine distance) / scale) ** power.
-GIST_FLOOR = 0.02
-GIST_SCALE = 0.415
-GIST_POWER = 1.94  # where the smaller piece has the usual area
-GIST_AREA = 0.02  # of the frame
-GIST_GROWTH = 0.47  # of the power, for each factor of e in that area
+EMBEDDING_FLOOR = 0.02
+EMBEDDING_SCALE = 0.415
+EMBEDDING_POWER = 1.94  # where the smaller piece has the usual area
+EMBEDDING_AREA = 0.02  # of the frame
+EMBEDDING_GROWTH = 0.47  # of the power, for each factor of e in that area
 CLASH_SCALE = 1.6  # the least that it scales by where two pieces share no colour;
 CLASH_POWER = 5  # this falls fast as they share some
 
@@ -94,12 +94,12 @@ def _combine(count: int, borders: Borders) -> tuple[IntMatrix, Floats, Floats]:
 
 
 @kernel
-def unlikeness(first: Matrix, second: Matrix, tuned: Merging) -> Matrix:
+def appearance_distance(first: Matrix, second: Matrix, tuned: Merging) -> Matrix:
     """How unlike each row of `first` looks to each row of `second`, wherever the two lie."""
     table = np.empty((len(first), len(second)), np.float32)
     for i in range(len(first)):
         for j in range(len(second)):
-            table[i, j] = _unlikeness(first[i], second[j], tuned, GIST_POWER)
+            table[i, j] = _appearance_distance(first[i], second[j], tuned, EMBEDDING_POWER)
     return table
 
 
@@ -119,11 +119,11 @@ def _distance(
     opposition = (slip / (speed + SLOW)) ** 3
     slipping = (0.5 + slip / (0.5 + 0.3 * speed)) ** tuned.slip_power
 
-    smaller, power = min(a[AREA], b[AREA]), GIST_POWER
+    smaller, power = min(a[AREA], b[AREA]), EMBEDDING_POWER
     if learned:
         # A network sees a small piece blurred with its surroundings, so there colour decides.
-        power += GIST_GROWTH * max(-3.0, np.log(smaller / (GIST_AREA * frame)))
-    look = _unlikeness(a, b, tuned, power)
+        power += EMBEDDING_GROWTH * max(-3.0, np.log(smaller / (EMBEDDING_AREA * frame)))
+    look = _appearance_distance(a, b, tuned, power)
 
     # A product: a sky's two ends have no edge between them, and a crack has one stone each side.
     total = (contrast / tuned.usual_contrast) ** tuned.contrast_power * (look + stacked)
@@ -135,7 +135,7 @@ def _distance(
 
 
 @kernel
-def _unlikeness(a: Floats, b: Floats, tuned: Merging, gist_power: float) -> float:
+def _appearance_distance(a: Floats, b: Floats, tuned: Merging, embedding_power: float) -> float:
     learned = len(a) > ROW_SIZE
     # A codec's faint step can carry a plain surface over the edge of a histogram's bin.
     step = 0.0
@@ -148,7 +148,9 @@ def _unlikeness(a: Floats, b: Floats, tuned: Merging, gist_power: float) -> floa
     if not learned:
         return total
     # To a network two bare walls are alike, whatever their paint.
-    return total * max(_gist_gap(a, b) ** gist_power, CLASH_SCALE * colour**CLASH_POWER)
+    return total * max(
+        _embedding_distance(a, b) ** embedding_power, CLASH_SCALE * colour**CLASH_POWER
+    )
 
 
 @inline
@@ -166,13 +168,13 @@ def _mean(row: Floats, column: int) -> float:
 
 
 @inline
-def _gist_gap(a: Floats, b: Floats) -> float:
+def _embedding_distance(a: Floats, b: Floats) -> float:
     product = first = second = f32(1e-6)
     for column in range(u64(ROW_SIZE), u64(len(a))):
         product += a[column] * b[column]
         first += a[column] * a[column]
         second += b[column] * b[column]
-    return (GIST_FLOOR + 1 - product / np.sqrt(first * second)) / GIST_SCALE
+    return (EMBEDDING_FLOOR + 1 - product / np.sqrt(first * second)) / EMBEDDING_SCALE
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from streamseg.arrays import Floats, IntMatrix, Ints
-from streamseg.kernels import inline, kernel
+from streamseg.base.kernels import inline, kernel
 
 _REFINING_SWEEPS = 3
 

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, IntMatrix, Ints, LabelMap, Matrix
-from streamseg.kernels import kernel
+from streamseg.base.kernels import kernel
 from streamseg.regions.merging import (
     ACTIVE,
     AREA,
@@ -22,9 +22,9 @@ from streamseg.vision import palette
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.pooling import intersect, look_up, pool_bins, pool_rows
 
-INTRUDER = -1  # the owner of a piece that stands in front of its region's backdrop
-# Added to a border's contrast when none, one or both of its sides hide the backdrop.
-_BACKDROP_CONTRAST = np.array([0, 0.3, -0.15], np.float32)
+INTRUDER = -1  # the owner of a piece that stands in front of its region's background
+# Added to a border's contrast when none, one or both of its sides hide the background.
+_BACKGROUND_CONTRAST = np.array([0, 0.3, -0.15], np.float32)
 
 
 class FrameCut(msgspec.Struct, frozen=True):
@@ -72,7 +72,7 @@ def cut_pieces(
     colours: LabelMap,
     graph: SuperpixelGraph,
 ) -> Pieces:
-    """`hides` marks the superpixels that stand in front of a fixed camera's backdrop."""
+    """`hides` marks the superpixels that stand in front of a fixed camera's background."""
     piece_of = _connected_pieces(
         graph.pairs, 2 * (holder * (cut.parts.max() + 1) + cut.parts) + hides
     )
@@ -81,7 +81,7 @@ def cut_pieces(
     owners[piece_of] = holder
     if hides.any():
         owners[piece_of[hides & np.isin(holder, list(anchored))]] = INTRUDER
-        contrasts = np.maximum(0, contrasts + _BACKDROP_CONTRAST[hides[graph.pairs].sum(axis=1)])
+        contrasts = np.maximum(0, contrasts + _BACKGROUND_CONTRAST[hides[graph.pairs].sum(axis=1)])
     return Pieces(piece_of, rows, owners, Borders(piece_of[graph.pairs], graph.lengths, contrasts))
 
 

@@ -12,12 +12,12 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
-from streamseg.kernels import f32, i32, i64, kernel, u32, u64
+from streamseg.base.kernels import f32, i32, i64, kernel, u32, u64
 from streamseg.regions.parameters import Propagation
-from streamseg.regions.roster import Roster
+from streamseg.regions.track_store import TrackStore
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.palette import COLOURS
-from streamseg.vision.pooling import borders, intersect, look_up, pair_gaps, pool_colour
+from streamseg.vision.pooling import borders, intersect, look_up, pair_distances, pool_colour
 
 RAREST_COLOUR = 0.00015  # caps what one pixel's colour can cost
 COHESION_SCALE = 10.0  # the Lab distance at which cohesion falls by e
@@ -26,7 +26,7 @@ PIXEL_SCALE = 30.0
 SLIP_SCALE = 2.0  # pixels a frame
 EDGE_GAIN = 0.84  # how much a strong edge loosens a bond
 SCORE_GAIN = 6.5  # per pixel, for a classifier score of 1
-SURE_SCORE = 0.8  # from which a fragment may go to an expanse that it does not touch
+SURE_SCORE = 0.8  # from which a fragment may go to a stuff region that it does not touch
 _SWEEPS = 3
 _LIKENESS_AT = 0.3 + np.exp(-np.arange(766, dtype=np.float32) / PIXEL_SCALE)  # by Lab difference
 
@@ -35,13 +35,13 @@ class Models(NamedTuple):
     """What the regions look like, by slot."""
 
     costs: Matrix  # of each palette colour
-    filters: Matrix  # from a gist to its score for each slot
-    expanses: Ints  # the slots of sky, ground and the like
+    filters: Matrix  # from a embedding to its score for each slot
+    stuff: Ints  # the slots of sky, ground and the like
 
     @classmethod
-    def of(cls, roster: Roster, filters: Matrix) -> "Models":
-        costs = -np.log(roster.models()[:, :COLOURS] + np.float32(RAREST_COLOUR))
-        return cls(costs, filters, np.array(roster.expanse_slots(), np.int32))
+    def of(cls, store: TrackStore, filters: Matrix) -> "Models":
+        costs = -np.log(store.models()[:, :COLOURS] + np.float32(RAREST_COLOUR))
+        return cls(costs, filters, np.array(store.stuff_slots(), np.int32))
 
 
 def move_fragments(
@@ -58,13 +58,13 @@ def move_fragments(
     area, colour = pool_colour(fragments, len(origins), cues.lab)
     pairs, lengths, strengths = borders(fragments, len(origins), cues.edges)
     axes = np.array([tuned.light, 1, 1], np.float32) / COHESION_SCALE
-    unlike = pair_gaps(colour * axes, pairs) + pair_gaps(
+    unlike = pair_distances(colour * axes, pairs) + pair_distances(
         shift.take(origins[:, 0], axis=0) / SLIP_SCALE, pairs
     )
     bonds = tuned.cohesion * lengths * np.exp(-unlike - EDGE_GAIN * strengths)
     regions = origins[:, 1].copy()
     scores = (graph.deep @ models.filters).take(origins[:, 0], axis=0)
-    looks = tuned.colour * models.costs, scores, models.expanses
+    looks = tuned.colour * models.costs, scores, models.stuff
     _settle(regions, tuned.inertia * trust, area, pairs, bonds, fragments, colours, *looks)
     return cv2.copyTo(look_up(regions, fragments), cues.motion.active, carried.copy())
 
@@ -105,7 +105,7 @@ def _settle(
     colours: LabelMap,
     costs: Matrix,
     scores: Matrix,
-    expanses: Ints,
+    stuff: Ints,
 ) -> None:
     """Iterated conditional modes over fragments, in place."""
     count = len(regions)
@@ -146,7 +146,7 @@ def _settle(
                     listed[region], options[choices] = True, region
                     choices += 1
                 side = earlier[side]
-            for region in expanses:  # sky shows in a gap between branches
+            for region in stuff:  # sky shows in a gap between branches
                 if scores[fragment, region] > SURE_SCORE and not listed[region]:
                     listed[region], options[choices] = True, region
                     choices += 1

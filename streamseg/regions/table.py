@@ -3,15 +3,15 @@
 import numpy as np
 
 from streamseg.arrays import Image, LabelMap, Matrix
-from streamseg.kernels import kernel
-from streamseg.regions.roster import Roster
-from streamseg.results import Region, Runs
+from streamseg.base.kernels import kernel
+from streamseg.base.results import Region, Runs
+from streamseg.regions.track_store import TrackStore
 from streamseg.vision.pooling import pool_colour
 from streamseg.vision.runs import measure
 
 
 def tabulate(
-    slots: LabelMap, full: Runs, small: Image, velocity: Matrix, roster: Roster
+    slots: LabelMap, full: Runs, small: Image, velocity: Matrix, store: TrackStore
 ) -> tuple[Runs, list[Region]]:
     """The full-size runs with ids in place of slots, and a row for each id in them.
 
@@ -25,7 +25,7 @@ def tabulate(
     regions = []
     for slot, (area, box, x, y) in enumerate(measure(full, count)):
         if slot and area:
-            track, (blue, green, red) = roster.tracks[slot], colours[slot]
+            track, (blue, green, red) = store.tracks[slot], colours[slot]
             ids[slot] = track.id
             centroid, speed = (round(x, 2), round(y, 2)), tuple(velocities[slot])
             regions.append(

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from streamseg.arrays import Image, Ints, LabelMap
 from streamseg.regions import merging, parameters, propagation
-from streamseg.regions.backdrop import Backdrop
+from streamseg.regions.background import BackgroundModel
 from streamseg.regions.classifier import Classifier
 from streamseg.regions.identity import match_greedily
 from streamseg.regions.merging import ACTIVE, AREA, X, Y
 from streamseg.regions.pieces import FrameCut, Holdings, Pieces, colour_histograms, cut_pieces
-from streamseg.regions.roster import Roster, expanses
+from streamseg.regions.track_store import TrackStore, is_stuff
 from streamseg.vision import palette
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.motion import Link, warp
@@ -26,26 +26,28 @@ JOIN_SECONDS = 0.1  # over which the distance between two regions is averaged
 FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
 FIT_MISMATCH = 19  # or sooner, once flow has left this much unexplained, of 255 a frame
 STRAY_LIKENESS = 0.38  # a detached piece keeps its id while its colours are this much the region's
-STRAY_DISTANCE = 1.3  # and, unless of an expanse, while it is this near, in the two pieces' sides
-_SMALLEST_EXCLAVE = 0.005  # the share of the frame from which a region may join a far expanse
+STRAY_DISTANCE = (
+    1.3  # and, unless of a stuff region, while it is this near, in the two pieces' sides
+)
+_SMALLEST_EXCLAVE = 0.005  # the share of the frame from which a region may join a far stuff
 _TOUCHED = 0.02  # the share of active pixels from which a region may join another
 _STIRRED = 0.3  # the share of active pixels from which a piece may change its id
 
-Gaps = dict[tuple[int, int], float]  # by pair of slots, the lower first
+Distances = dict[tuple[int, int], float]  # by pair of slots, the lower first
 
 
 class RegionTracker:
-    """Labels a stream of frames with the slots of a roster."""
+    """Labels a stream of frames with the slots of a track store."""
 
     _labels: LabelMap
     _lab: Image
-    _backdrop: Backdrop
+    _background: BackgroundModel
     _classifier: Classifier
     _models: propagation.Models
-    _gaps: Gaps
+    _distances: Distances
 
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, store: TrackStore) -> None:
+        self._store = store
         self._elapsed = 0.0  # since the last revision
         self._unfitted = 0.0  # fragments are moved when it passes 1
         self._granularity: float | None = None
@@ -57,41 +59,43 @@ class RegionTracker:
         self._tuned = parameters.choose(graph.deep.size > 0, graph.greyness)
         if motion.link is Link.BREAK:
             self._set_aside = (
-                dict(self._roster.tracks),
+                dict(self._store.tracks),
                 self._labels,
-                self._backdrop,
+                self._background,
                 self._classifier,
                 self._models,
             )
         elif motion.link is Link.RESUMED:
-            tracks, self._labels, self._backdrop, self._classifier, self._models = self._set_aside
-            self._roster.restore(tracks)
-            self._gaps = {}
+            tracks, self._labels, self._background, self._classifier, self._models = self._set_aside
+            self._store.restore(tracks)
+            self._distances = {}
         if motion.fresh:
             self._start_scene(cues.superpixels.shape)
             labels = carried = np.zeros_like(cues.superpixels)
             movable = np.ones_like(cues.edges)
         else:
             if cut.ends_clip and cut.granularity != self._granularity:
-                self._backdrop = Backdrop(colours.shape)
+                self._background = BackgroundModel(colours.shape)
             if motion.is_relit:
-                self._backdrop.repaint(cues.lab, self._lab)
-            movable = self._backdrop.match(cues.lab, motion.active)
+                self._background.repaint(cues.lab, self._lab)
+            movable = self._background.match(cues.lab, motion.active)
             cues = replace(cues, motion=replace(motion, active=movable))
-            carried = self._backdrop.restore(warp(self._labels, motion))
+            carried = self._background.restore(warp(self._labels, motion))
             if motion.is_relit:
-                self._roster.repaint(colour_histograms(carried, int(carried.max()) + 1, colours))
-                self._models = propagation.Models.of(self._roster, self._models.filters)
+                self._store.repaint(colour_histograms(carried, int(carried.max()) + 1, colours))
+                self._models = propagation.Models.of(self._store, self._models.filters)
             labels = self._fit(carried, cues, colours, graph, cut.ends_clip)
         if motion.fresh or cut.ends_clip:
-            labels = self._backdrop.restore(self._revise(labels, cues, colours, graph, cut, index))
+            labels = self._background.restore(
+                self._revise(labels, cues, colours, graph, cut, index)
+            )
             filters = self._classifier.filters()
-            self._models = propagation.Models.of(self._roster, filters)
+            self._models = propagation.Models.of(self._store, filters)
             self._elapsed = 0.0
         propagation.move_pixels(
             labels, carried, cues, colours, self._models.costs, movable, self._tuned.propagation
         )
-        self._backdrop.learn(cues.lab, labels, motion)
+        self._background.learn(cues.lab, labels, motion)
         self._labels, self._lab = labels, cues.lab
         return labels
 
@@ -114,9 +118,9 @@ class RegionTracker:
         )
 
     def _start_scene(self, shape: tuple[int, int]) -> None:
-        self._roster.keep_only(())
-        self._backdrop = Backdrop(shape)
-        self._gaps = {}
+        self._store.keep_only(())
+        self._background = BackgroundModel(shape)
+        self._distances = {}
         self._elapsed = self._unfitted = 0.0
 
     def _revise(
@@ -129,35 +133,35 @@ class RegionTracker:
         index: int,
     ) -> LabelMap:
         """Split off what no longer fits its region, name it, and join regions that became one."""
-        threshold, roster = THRESHOLD * 6.5 ** (0.5 - cut.granularity), self._roster
+        threshold, store = THRESHOLD * 6.5 ** (0.5 - cut.granularity), self._store
         holdings = Holdings(cues.superpixels, len(graph.area), labels)
-        self._backdrop.release_movers(labels, holdings.holder, graph)
-        roster.anchored = self._backdrop.slots
-        hides = self._backdrop.hidden_by(cues.superpixels, graph.area)
-        pieces = cut_pieces(holdings.holder, hides, roster.anchored, cut, cues, colours, graph)
+        self._background.release_movers(labels, holdings.holder, graph)
+        store.anchored = self._background.slots
+        hides = self._background.hidden_by(cues.superpixels, graph.area)
+        pieces = cut_pieces(holdings.holder, hides, store.anchored, cut, cues, colours, graph)
         if cues.motion.fresh or cut.granularity != self._granularity:
             groups = self._group_afresh(pieces, threshold)
             self._classifier = Classifier(graph.deep.shape[1])
         else:
             groups = self._regroup(pieces, threshold)
         self._granularity = cut.granularity
-        alike = min(threshold, THRESHOLD)  # however coarse, an expanse takes in only its like
+        alike = min(threshold, THRESHOLD)  # however coarse, a stuff region takes in only its like
         free = np.flatnonzero(groups.owners == 0)
-        for group in free[np.argsort(-groups.rows[free, AREA])]:  # expanses first
-            groups.owners[group] = roster.admit(
+        for group in free[np.argsort(-groups.rows[free, AREA])]:  # stuff first
+            groups.owners[group] = store.admit(
                 groups.rows[group], labels.size, index, self._tuned.merging, alike
             )
 
         regions = merging.unite(groups, self._tuned.merging)
-        gaps = _gaps_between(regions, self._tuned.merging, threshold / alike)
-        size = max(int(labels.max()), *roster.tracks) + 1
-        successor = self._join(regions, gaps, threshold, size)
+        distances = _distances_between(regions, self._tuned.merging, threshold / alike)
+        size = max(int(labels.max()), *store.tracks) + 1
+        successor = self._join(regions, distances, threshold, size)
         slots, member_of = np.unique(successor[regions.owners], return_inverse=True)
         totals = pool_rows(member_of.astype(np.int32), len(slots), regions.rows)
-        roster.observe(slots, totals, self._elapsed, cues.motion.seconds)
+        store.observe(slots, totals, self._elapsed, cues.motion.seconds)
         holder = successor[groups.owners][groups.group_of[pieces.piece_of]]
         self._classifier.learn(graph.deep, graph.area, holder, self._elapsed)
-        self._classifier.rename(successor, list(roster.tracks))
+        self._classifier.rename(successor, list(store.tracks))
         return holdings.hand_over(holder, successor)
 
     def _group_afresh(self, pieces: Pieces, threshold: float) -> merging.Grouping:
@@ -170,7 +174,7 @@ class RegionTracker:
         np.add.at(shared, (groups.group_of, pieces.owners), pieces.rows[:, AREA])
         for group, slot in match_greedily(shared).items():
             groups.owners[group] = slot
-        self._roster.keep_only(set(groups.owners.tolist()))
+        self._store.keep_only(set(groups.owners.tolist()))
         return groups
 
     def _regroup(self, pieces: Pieces, threshold: float) -> merging.Grouping:
@@ -188,7 +192,7 @@ class RegionTracker:
         """Of a region that fell into several groups, the one most like it keeps the id."""
         rows, owners = groups.rows, np.maximum(groups.owners, 0)
         colours = rows[:, :COLOURS] / rows[:, AREA, None]
-        likeness = np.sqrt(colours * self._roster.models()[owners, :COLOURS]).sum(axis=1)
+        likeness = np.sqrt(colours * self._store.models()[owners, :COLOURS]).sum(axis=1)
         claim = rows[:, AREA] * likeness**2
         pairs = groups.borders.pairs
         siblings = pairs[owners[pairs[:, 0]] == owners[pairs[:, 1]]]
@@ -199,24 +203,27 @@ class RegionTracker:
         keeper = strongest[owners]
         centre, side = rows[:, [X, Y]] / rows[:, AREA, None], np.sqrt(rows[:, AREA])
         far = np.hypot(*(centre - centre[keeper]).T) > STRAY_DISTANCE * (side + side[keeper])
-        loses |= far & ~np.isin(owners, self._roster.expanse_slots())
+        loses |= far & ~np.isin(owners, self._store.stuff_slots())
         loses &= (claim < claim[keeper]) & (rows[:, ACTIVE] > _STIRRED * rows[:, AREA])
         return np.where(loses, 0, owners)
 
-    def _join(self, regions: merging.Grouping, now: Gaps, threshold: float, size: int) -> Ints:
+    def _join(self, regions: merging.Grouping, now: Distances, threshold: float, size: int) -> Ints:
         """Each slot's successor: itself, or a larger region that it has long resembled."""
-        anchored = self._roster.anchored
+        anchored = self._store.anchored
         area = np.bincount(regions.owners, regions.rows[:, AREA], size)
         stirred = np.bincount(regions.owners, regions.rows[:, ACTIVE], size) > _TOUCHED * area
         memory = float(np.exp(-self._elapsed / JOIN_SECONDS))
-        self._gaps = {
-            pair: gap + memory * (self._gaps.get(pair, max(gap, threshold)) - gap)
-            for pair, gap in now.items()
+        self._distances = {
+            pair: distance
+            + memory * (self._distances.get(pair, max(distance, threshold)) - distance)
+            for pair, distance in now.items()
         }
         successor = np.arange(size, dtype=np.int32)
         gone: set[int] = set()
         grown: set[int] = set()  # these may take in more, but are no longer what was compared
-        for _, pair in sorted((gap, pair) for pair, gap in self._gaps.items() if gap < threshold):
+        for _, pair in sorted(
+            (distance, pair) for pair, distance in self._distances.items() if distance < threshold
+        ):
             small, large = sorted(pair, key=lambda slot: (slot in anchored, area[slot]))
             if (
                 gone.isdisjoint(pair)
@@ -230,19 +237,21 @@ class RegionTracker:
         return successor
 
 
-def _gaps_between(regions: merging.Grouping, tuned: parameters.Merging, caution: float) -> Gaps:
+def _distances_between(
+    regions: merging.Grouping, tuned: parameters.Merging, caution: float
+) -> Distances:
     """The distance of each pair of slots that may be one region.
 
-    An expanse need not touch the other: sky lies on both sides of a tree. Such distances
+    A stuff region need not touch the other: sky lies on both sides of a tree. Such distances
     are multiplied by `caution`.
     """
     rows, slots = regions.rows, regions.owners
     frame_area = rows[:, AREA].sum()
-    wide, others = expanses(rows, frame_area), rows[:, AREA] > _SMALLEST_EXCLAVE * frame_area
+    wide, others = is_stuff(rows, frame_area), rows[:, AREA] > _SMALLEST_EXCLAVE * frame_area
     apart = zip(
         itertools.product(slots[wide].tolist(), slots[others].tolist()),
-        (caution * merging.unlikeness(rows[wide], rows[others], tuned)).ravel().tolist(),
+        (caution * merging.appearance_distance(rows[wide], rows[others], tuned)).ravel().tolist(),
         strict=True,
     )
     touching = zip(slots[regions.borders.pairs].tolist(), regions.distances.tolist(), strict=True)
-    return {(min(a, b), max(a, b)): gap for (a, b), gap in (*apart, *touching) if a != b}
+    return {(min(a, b), max(a, b)): distance for (a, b), distance in (*apart, *touching) if a != b}

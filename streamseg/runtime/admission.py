@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from streamseg.errors import StreamsegError
-from streamseg.results import Stamp
+from streamseg.base.errors import StreamsegError
+from streamseg.base.results import Stamp
 from streamseg.runtime.control import Account, Event, Finished, Work
 from streamseg.runtime.graph import Graph, Vertex
 from streamseg.runtime.links import Credit, Links, Notice, Parcel

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from streamseg.errors import StreamsegError, cause_of, unknown
+from streamseg.base.errors import StreamsegError, cause_of, unknown
 from streamseg.runtime.graph_file import Tables
 from streamseg.runtime.messages import ClipMessage, Message
 from streamseg.runtime.node import Node, Service, Source

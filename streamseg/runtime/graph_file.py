@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from streamseg.errors import StreamsegError, unknown
+from streamseg.base.errors import StreamsegError, unknown
 from streamseg.runtime.settings import convert
 
 Tables = dict[str, dict[str, Any]]  # node name -> its type, wiring, placement and settings

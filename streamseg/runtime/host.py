@@ -15,7 +15,7 @@ from typing import Any, cast
 import msgspec
 import zmq
 
-from streamseg.errors import StreamsegError, cause_of, redact, unknown
+from streamseg.base.errors import StreamsegError, cause_of, redact, unknown
 from streamseg.runtime import control
 from streamseg.runtime.admission import Admission
 from streamseg.runtime.graph import CALLER, Graph
@@ -23,8 +23,8 @@ from streamseg.runtime.json_values import as_json_value
 from streamseg.runtime.links import Copy, Links, Parcel, Reply, Request, Watch
 from streamseg.runtime.messages import Message
 from streamseg.runtime.node import Context, Node, Source
+from streamseg.runtime.node_runner import NodeRunner
 from streamseg.runtime.settings import convert
-from streamseg.runtime.station import Station
 from streamseg.runtime.switchboard import Switchboard
 
 HEARTBEAT_SECONDS = 0.25
@@ -48,7 +48,7 @@ class Host:
         self._switchboard = switchboard  # in the caller's process only
         self._services = ExitStack()
         self._graph, self._name, self._directory, self._report = graph, name, directory, report
-        self._drivers: dict[str, Station | Admission] = {}
+        self._drivers: dict[str, NodeRunner | Admission] = {}
         self._opened: list[str] = []
         self._links = Links(graph, name, directory, self._deliver)
         self._alarm, self._bell = socket.socketpair()
@@ -85,7 +85,7 @@ class Host:
                 self._drivers[vertex.name] = (
                     Admission(graph, vertex, self._links, self._report)
                     if isinstance(node, Source)
-                    else Station(vertex, self._links)
+                    else NodeRunner(vertex, self._links)
                 )
         self._report(control.Ready())
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamseg.errors import StreamsegError
+from streamseg.base.errors import StreamsegError
 
 
 def as_json_value(value: object, what: str) -> Any:

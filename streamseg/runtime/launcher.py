@@ -22,7 +22,7 @@ from typing import NoReturn
 import msgspec
 from setproctitle import setproctitle
 
-from streamseg.errors import cause_of, redact
+from streamseg.base.errors import cause_of, redact
 from streamseg.runtime import control
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.host import Host
@@ -88,7 +88,7 @@ class Launcher:
         watcher.start()
         gc.disable()
         graph = Graph(msgspec.msgpack.decode(self._requests.recv_bytes()))
-        from streamseg.kernels import load_kernels
+        from streamseg.base.kernels import load_kernels
 
         load_kernels()
         gc.freeze()  # or each child's collector would copy the shared pages by touching them

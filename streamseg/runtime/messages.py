@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from streamseg.arrays import Image
-from streamseg.results import ObjectStatus, Region, Result, Runs, Stamp
+from streamseg.base.results import ObjectStatus, Region, Result, Runs, Stamp
 from streamseg.runtime.json_values import as_json_value
 
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import msgspec
 import numpy as np
 
-from streamseg.errors import StreamsegError
-from streamseg.media.damage import DamageLog
-from streamseg.results import Header, Stamp
+from streamseg.base.errors import StreamsegError
+from streamseg.base.results import Header, Stamp
 from streamseg.runtime.messages import Message
+from streamseg.sources.damage import DamageLog
 
 if TYPE_CHECKING:
     from streamseg.runtime.switchboard import Switchboard

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from streamseg.errors import StreamsegError, unknown
+from streamseg.base.errors import StreamsegError, unknown
 
 Typed = TypeVar("Typed", bound=msgspec.Struct)
 

@@ -10,14 +10,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from multiprocessing.connection import wait
 
-from streamseg.errors import StreamsegError
+from streamseg.base.errors import StreamsegError
 from streamseg.runtime import control
 from streamseg.runtime.graph import CALLER, Graph
 from streamseg.runtime.health import Health
 from streamseg.runtime.host import Host
-from streamseg.runtime.patience import Patience
 from streamseg.runtime.processes import LauncherProcess, Process, RunDirectory
 from streamseg.runtime.switchboard import Switchboard
+from streamseg.runtime.watchdog import Watchdog
 
 CRASH_LOOP = 5  # failures in a row, each soon after its start
 _SOON_SECONDS = 15.0
@@ -48,7 +48,7 @@ class Supervisor:
         self._launcher: LauncherProcess | None = None
         self._directory: RunDirectory | None = None
         self._drain_asked = self._draining = False
-        self._patience = Patience(graph)
+        self._watchdog = Watchdog(graph)
         self._limit_threads: Callable[[], AbstractContextManager[None]] = nullcontext
         self._held = ExitStack()  # all that the run must give back
         self._turn = threading.RLock()
@@ -56,7 +56,7 @@ class Supervisor:
 
     def __enter__(self) -> "Supervisor":
         if self.works_here:  # imported late, since a caller that only supervises needs neither
-            from streamseg.kernels import load_kernels
+            from streamseg.base.kernels import load_kernels
             from streamseg.runtime.threads import OneThread
 
             load_kernels()
@@ -267,11 +267,11 @@ class Supervisor:
                 self.health.nodes[vertex.name].restarts += 1
 
     def _watch(self) -> None:
-        elapsed = self._patience.tick()
+        elapsed = self._watchdog.tick()
         for process in list(self._processes.values()):
             process.silent += elapsed
             process.age += elapsed
-            limit = self._patience.limit(process, self._draining)
+            limit = self._watchdog.limit(process, self._draining)
             if process.silent <= limit:
                 continue
             process.cause = process.cause or f"{process.name} hung for {limit:g} s"

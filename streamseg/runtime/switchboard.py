@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from streamseg.errors import StreamsegError, unknown
+from streamseg.base.errors import StreamsegError, unknown
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.health import Health
 from streamseg.runtime.links import Links, Reply, Request, Watch

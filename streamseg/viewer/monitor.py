@@ -12,8 +12,8 @@ import cv2
 import msgspec
 import numpy as np
 
-from streamseg.errors import StreamsegError
-from streamseg.results import STALE_MS, ObjectStatus
+from streamseg.base.errors import StreamsegError
+from streamseg.base.results import STALE_MS, ObjectStatus
 from streamseg.runtime.graph import Vertex
 from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.switchboard import Switchboard

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import Image, LabelMap
-from streamseg.media.overlay import FILL, ID_COLOURS, overlay
+from streamseg.outputs.overlay import FILL, ID_COLOURS, overlay
 from streamseg.runtime.messages import Segmentation
 from streamseg.viewer.monitor import Snapshot
 

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from streamseg.errors import StreamsegError
+from streamseg.base.errors import StreamsegError
 from streamseg.viewer.guard import guard, is_loopback
 from streamseg.viewer.monitor import Monitor
 from streamseg.viewer.rendering import render

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, Matrix
-from streamseg.kernels import kernel
+from streamseg.base.kernels import kernel
 
 _AXES = np.array([0.5, 1.5, 1.5], np.float32)  # the weights of L, a and b
 

@@ -13,7 +13,7 @@ from streamseg.vision.pooling import (
     blend_rows,
     borders,
     intersect,
-    pair_gaps,
+    pair_distances,
     pool_colour,
     pool_vectors,
     unit_rows,
@@ -25,15 +25,16 @@ class DeepRows(msgspec.Struct, frozen=True):
     """A network's features, as a unit row per superpixel."""
 
     detail: Matrix  # of all levels, standardised over the frame: tells neighbours apart
-    gist: Matrix  # of the coarsest level: tells whether two regions are one kind of thing
+    embedding: Matrix  # of the coarsest level: tells whether two regions are one kind of thing
 
     def carried(self, links: IntMatrix, link_areas: Floats, count: int) -> "DeepRows":
         """For the `count` superpixels of the next frame, from where flow says that they were."""
         weights = link_areas + np.float32(0.01)  # what has just come into view has no trust at all
-        detail, gist = (
-            unit_rows(blend_rows(links, weights, count, rows)) for rows in (self.detail, self.gist)
+        detail, embedding = (
+            unit_rows(blend_rows(links, weights, count, rows))
+            for rows in (self.detail, self.embedding)
         )
-        return DeepRows(detail, gist)
+        return DeepRows(detail, embedding)
 
 
 class SuperpixelGraph(msgspec.Struct, frozen=True):
@@ -47,8 +48,8 @@ class SuperpixelGraph(msgspec.Struct, frozen=True):
     strengths: Floats  # (m,), 0..1
     links: IntMatrix  # (k, 2): a superpixel of this frame, and one of the previous frame
     link_areas: Floats  # (k,), the pixels that flow carries along the link, weighted by trust
-    deep: Matrix  # (n, c), a network's gist; c is 0 without one
-    deep_gaps: Floats  # (m,), 1 - the cosine of its detail across each border; or empty
+    deep: Matrix  # (n, c), a network's embedding; c is 0 without one
+    deep_distances: Floats  # (m,), 1 - the cosine of its detail across each border; or empty
     greyness: float
 
 
@@ -105,11 +106,11 @@ class Describer:
         if self._deep and not deep:
             deep = self._deep.carried(links, link_areas, count)
         self._deep = deep
-        gist, gaps = np.empty((count, 0), np.float32), np.empty(0, np.float32)
+        embedding, gaps = np.empty((count, 0), np.float32), np.empty(0, np.float32)
         if deep:
-            gist = sharpen(deep.gist, colour, *touching[:2])
-            gaps = np.square(pair_gaps(deep.detail, touching[0])) * np.float32(0.5)
+            embedding = sharpen(deep.embedding, colour, *touching[:2])
+            gaps = np.square(pair_distances(deep.detail, touching[0])) * np.float32(0.5)
         graph = SuperpixelGraph(
-            area, colour, shift, *touching, links, link_areas, gist, gaps, greyness
+            area, colour, shift, *touching, links, link_areas, embedding, gaps, greyness
         )
         return rows, graph, PixelCues(lab, superpixels, edges, textures, motion)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Image, Matrix
-from streamseg.kernels import f32, kernel
+from streamseg.base.kernels import f32, kernel
 
 CHROMA_GAIN = 2.5  # a step in hue is rarely a shadow
 TEXTURE_DAMPING = 2.0

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Image, LabelMap, Matrix
-from streamseg.kernels import f32, i32, kernel, u32
+from streamseg.base.kernels import f32, i32, kernel, u32
 
 # Where each histogram starts: RGB 3 x 8, hue 16 x saturation 4, gradient 32, change 32.
 BLOCKS = (0, 24, 88, 120, 152)

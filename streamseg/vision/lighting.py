@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import Floats, Image
-from streamseg.kernels import f32, kernel
+from streamseg.base.kernels import f32, kernel
 
 GREY_CHROMA, FULL_CHROMA = 2.8, 5.0  # RMS Lab distance from the cast: of grey, and of colour
 _MOST_CHROMA = 20.0  # that one pixel counts for, so that a coloured caption leaves a picture grey

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Floats, Image, IntMatrix, LabelMap, Matrix
-from streamseg.kernels import f32, i32, kernel, u32, u64
+from streamseg.base.kernels import f32, i32, kernel, u32, u64
 from streamseg.vision.lighting import LightMonitor
 
 NOISE_LEVEL = 6  # a smoothed Lab change up to this is sensor or codec noise

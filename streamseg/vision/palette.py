@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from streamseg.arrays import Ids, Image, LabelMap, Matrix
-from streamseg.kernels import kernel
+from streamseg.base.kernels import kernel
 
 LIGHT_STEPS = 12
 # Of a or b over L + 16, which shade leaves as it is. Finest near grey, where most things are.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
-from streamseg.kernels import f32, i64, kernel, u32, u64
+from streamseg.base.kernels import f32, i64, kernel, u32, u64
 
 
 @kernel
@@ -161,7 +161,7 @@ def look_up(table: Ints, labels: LabelMap) -> LabelMap:
 
 
 @kernel
-def pair_gaps(points: Matrix, pairs: IntMatrix) -> Floats:
+def pair_distances(points: Matrix, pairs: IntMatrix) -> Floats:
     """The distance between the two points of each pair."""
     gaps = np.empty(len(pairs), np.float32)
     for pair in range(len(pairs)):
@@ -173,9 +173,9 @@ def pair_gaps(points: Matrix, pairs: IntMatrix) -> Floats:
     return gaps
 
 
-def colour_gaps(colour: Matrix, pairs: IntMatrix) -> Floats:
+def colour_distances(colour: Matrix, pairs: IntMatrix) -> Floats:
     """The Lab distance of each pair. 8-bit L runs to 255, so it is brought to a and b's scale."""
-    return pair_gaps(colour * np.array([0.4, 1, 1], np.float32), pairs)
+    return pair_distances(colour * np.array([0.4, 1, 1], np.float32), pairs)
 
 
 def unit_rows(rows: np.ndarray) -> Matrix:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamseg.arrays import Ids
-from streamseg.kernels import i64, kernel
-from streamseg.results import Runs
+from streamseg.base.kernels import i64, kernel
+from streamseg.base.results import Runs
 
 
 def encode(labels: np.ndarray) -> Runs:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import Image
-from streamseg.kernels import f32, kernel, u64
+from streamseg.base.kernels import f32, kernel, u64
 
 _STEEP = 5  # from this ratio on, boxes of whole pixels are exact enough
 

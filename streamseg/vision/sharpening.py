@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamseg.arrays import Floats, IntMatrix, Matrix
-from streamseg.kernels import kernel
-from streamseg.vision.pooling import colour_gaps, unit_rows
+from streamseg.base.kernels import kernel
+from streamseg.vision.pooling import colour_distances, unit_rows
 
 GAIN = 0.6  # for a superpixel of the usual outline, all of whose neighbours have other colours
 COLOUR_SCALE = 10.0  # the Lab distance from which a border counts nearly in full
@@ -13,7 +13,7 @@ COLOUR_SCALE = 10.0  # the Lab distance from which a border counts nearly in ful
 def sharpen(features: Matrix, colour: Matrix, pairs: IntMatrix, lengths: Floats) -> Matrix:
     """Unit rows again, with each superpixel's moved away from neighbours of other colours."""
     outline = max(1.0, 2 * float(lengths.sum()) / len(features))
-    unlike = 1 - np.exp(-colour_gaps(colour, pairs) / COLOUR_SCALE)
+    unlike = 1 - np.exp(-colour_distances(colour, pairs) / COLOUR_SCALE)
     return unit_rows(_push_apart(features, pairs, GAIN / outline * lengths * unlike))
 
 

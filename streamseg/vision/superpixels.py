@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import Field, Image, IntMatrix, LabelMap
-from streamseg.kernels import f32, i32, inline, kernel, u32, u64
+from streamseg.base.kernels import f32, i32, inline, kernel, u32, u64
 
 LIGHTNESS_WEIGHT = 0.5  # OpenCV's 8-bit L runs to 255, while a and b keep their usual scale
 SMOOTHING = 0.8

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, LabelMap, Matrix
-from streamseg.kernels import f32, i32, kernel
+from streamseg.base.kernels import f32, i32, kernel
 
 # Sobel lengths over the local brightness, so that shade does not change a surface's texture.
 _STEEPNESS_EDGES = np.array([0.056, 0.12, 0.24, 0.48, 0.96, 1.92], np.float32)

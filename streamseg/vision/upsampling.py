@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Ids, Image, Ints, LabelMap
-from streamseg.kernels import f32, i32, kernel, u32, u64
-from streamseg.results import Runs
+from streamseg.base.kernels import f32, i32, kernel, u32, u64
+from streamseg.base.results import Runs
 
 # How much a reduced pixel's vote counts, by its summed BGR difference from the full-size pixel.
 _VOTE_AT = (1 / (1 + (np.arange(766) / 16) ** 2) ** 2).astype(np.float32)

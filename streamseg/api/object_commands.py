@@ -1,0 +1,82 @@
+"""Masks, boxes and points from a calling program, in the form that the object tracker takes."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from streamseg.base.errors import StreamsegError
+
+MaskLike = str | os.PathLike[str] | np.ndarray
+Places = Sequence[float] | Sequence[Sequence[float]] | np.ndarray
+
+
+class ObjectCommands:
+    def add(
+        self,
+        *,
+        box: Places | None = None,
+        point: Places | None = None,
+        mask: MaskLike | None = None,
+    ) -> int:
+        """Follow one more object, given in the frame that you last saw. Returns its id.
+
+        A mask with several values adds several objects, with ids from the returned one up.
+        """
+        command: dict[str, object] = {"command": "add"}
+        for name, values, size in (("box", box, 4), ("point", point, 2)):
+            if values is not None:
+                (command[name], *others) = _rows(values, size, name)
+                if others:
+                    raise StreamsegError(f"add one {name} at a time")
+        if mask is not None:
+            command["mask_png"] = _mask_file(mask)
+        return self._command(command, refers_to_frame=True)["ids"][0]
+
+    def remove(self, object_id: int) -> None:
+        self._command({"command": "remove", "id": int(object_id)}, refers_to_frame=False)
+
+    def _command(self, command: dict[str, object], refers_to_frame: bool) -> Any:
+        raise NotImplementedError
+
+
+def start_options(
+    mask: MaskLike | None, box: Places | None, point: Places | None, auto: bool
+) -> dict[str, object]:
+    options: dict[str, object] = {"auto": auto}
+    if isinstance(mask, str | os.PathLike):
+        options["mask"] = os.fspath(mask)
+    elif mask is not None:
+        options["mask_png"] = _mask_file(mask)
+    options["boxes"] = None if box is None else _rows(box, 4, "box")
+    options["points"] = None if point is None else _rows(point, 2, "point")
+    return options
+
+
+def _rows(values: Places, size: int, name: str) -> list[list[float]]:
+    try:
+        rows = np.atleast_2d(np.asarray(values, float))
+        if rows.shape[1:] == (size,) and rows.size:
+            return rows.tolist()
+    except (TypeError, ValueError):
+        pass
+    raise StreamsegError(f"a {name} is {size} numbers, not {values!r}")
+
+
+def _mask_file(mask: MaskLike) -> bytes:
+    if isinstance(mask, str | os.PathLike):
+        try:
+            return Path(mask).read_bytes()
+        except OSError as error:
+            raise StreamsegError(f"cannot read {mask}: {error.strerror}") from None
+    values = np.asarray(mask)
+    is_colour = values.ndim == 3 and values.shape[2] in (3, 4) and values.dtype == np.uint8
+    is_plain = values.ndim in (2, 3) and values.shape[2:] in ((), (1,))
+    if not (values.size and (is_colour or is_plain) and values.dtype.kind in "biuf"):
+        raise StreamsegError(f"a mask is (rows, columns) of ids, not {values.dtype} {values.shape}")
+    if is_plain and not np.array_equal(values, np.nan_to_num(values).astype(np.uint16)):
+        raise StreamsegError("a mask holds whole numbers from 0 to 65535")
+    return cv2.imencode(".png", values if is_colour else values.astype(np.uint16))[1].tobytes()

@@ -1,0 +1,93 @@
+"""From a preset and a few options to the tables of a graph."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from streamseg.base.errors import StreamsegError, unknown
+from streamseg.runtime import graph_file
+from streamseg.runtime.graph import CALLER, type_of
+from streamseg.runtime.graph_file import Tables
+
+_REGION_GRAPHS = {"default": "default", "paper": "paper", "learned": "learned"}
+_OBJECT_GRAPHS = {"default": "track", "paper": "track_paper", "learned": "track_learned"}
+
+# Options that are shorthand for the setting of the same name, by the type of its node.
+_OPTIONS_OF = {
+    "source": ("uri", "max_frames", "live", "loop"),
+    "ncut": ("granularity",),
+    "object_tracker": ("mask", "mask_png", "boxes", "points", "auto"),
+    "sink": (
+        *("labels", "video", "jsonl", "publish", "overwrite"),
+        *("davis", "label_video", "bag", "rle", "polygons"),
+    ),
+}
+
+
+def region_tables(preset: str) -> Tables:
+    return _shipped(preset, _REGION_GRAPHS)
+
+
+def object_tables(preset: str) -> Tables:
+    return _shipped(preset, _OBJECT_GRAPHS)
+
+
+def configure(
+    tables: Tables, options: Mapping[str, object], settings: Mapping[str, object], processes: bool
+) -> Tables:
+    """Apply the options that are set, then the {"node.key": value} settings."""
+    tables = dict(tables)
+    if options.get("view") or options.get("control"):
+        _add_services(tables, options)
+    changes: dict[str, object] = {}
+    for kind, keys in _OPTIONS_OF.items():
+        for key in keys:
+            value = options.get(key)
+            if not (value is None or value is False or (isinstance(value, list) and not value)):
+                changes |= {f"{name}.{key}": value for name in _receivers(tables, kind, key)}
+    placement = {} if processes else {f"{name}.process": CALLER for name in tables}
+    tables = graph_file.override(tables, {**changes, **settings, **placement})
+    return {name: _with_shared_descriptor(table) for name, table in tables.items()}
+
+
+def _with_shared_descriptor(table: dict[str, Any]) -> dict[str, Any]:
+    """A shell's <(...) names a descriptor of this process, which the source's does not inherit."""
+    own = re.fullmatch(r"/(?:dev|proc/self)/(?:fd/(\d+)|stdin)", str(table.get("uri")))
+    if not own:
+        return table
+    return table | {"uri": f"/proc/{os.getpid()}/fd/{own[1]}" if int(own[1] or 0) else "-"}
+
+
+def _shipped(preset: str, graphs: Mapping[str, str]) -> Tables:
+    if preset not in graphs:
+        raise unknown("preset", preset, graphs)
+    return graph_file.load_shipped(graphs[preset])
+
+
+def _named(tables: Tables, kind: str) -> list[str]:
+    return [name for name, table in tables.items() if type_of(name, table) == kind]
+
+
+def _receivers(tables: Tables, kind: str, option: str) -> list[str]:
+    """Of several sinks, an output goes to those that are called `sink`."""
+    names = _named(tables, kind)
+    if not names:
+        raise StreamsegError(f"--{option.replace('_', '-')} needs a {kind} node in the graph")
+    plain = [name for name in names if name.rpartition(".")[2] == "sink"]
+    return plain if plain and option != "overwrite" else names
+
+
+def _add_services(tables: Tables, options: Mapping[str, object]) -> None:
+    if options.get("control"):
+        tables["control"] = {**tables.get("control", {}), "endpoint": options["control"]}
+    if options.get("view"):
+        tables.setdefault("viewer", {})
+        # So that a click can start following something, where the graph has only regions.
+        for name in _named(tables, "superpixelizer"):
+            follows = (tables[each].get("inputs", ()) for each in _named(tables, "object_tracker"))
+            if not any(name in inputs for inputs in follows):
+                stream, dot, _ = name.rpartition(".")
+                inputs = [*tables[name].get("inputs", ()), name]
+                table = {"inputs": inputs, "lagging": True}
+                tables.setdefault(f"{stream}{dot}object_tracker", table)

@@ -1,0 +1,109 @@
+"""The Python interface for programs that own their camera loop."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any, Self
+
+import numpy as np
+
+from streamseg.api import presets
+from streamseg.api.object_commands import MaskLike, ObjectCommands, Places, start_options
+from streamseg.api.session import Session, Settings
+from streamseg.base.errors import StreamsegError
+from streamseg.base.results import Result
+from streamseg.runtime.graph_file import Tables
+from streamseg.runtime.node import Gap
+from streamseg.sources.frames import Decoded, to_bgr
+
+
+class _Pushed:
+    """The same graph as ever, in this process, with a source that waits to be handed frames."""
+
+    def __init__(self, tables: Tables, options: dict[str, object], settings: Settings) -> None:
+        self._frames: deque[Decoded | Gap] = deque()
+        self._session = Session(tables, _hand_over(self._frames), options, settings, False)
+        self._running = ExitStack()
+        self._running.enter_context(self._session.supervisor)
+        self._time = -math.inf
+
+    def push(self, frame: np.ndarray, timestamp: float) -> list[Result]:
+        """Hand over a BGR frame and its time in seconds. Returns the results that are now ready."""
+        if self._session.supervisor.has_ended:
+            raise StreamsegError("the stream has ended")
+        if not self._time < timestamp < math.inf:
+            raise StreamsegError(f"timestamps must rise, but {timestamp} follows {self._time}")
+        self._frames.append(Decoded(to_bgr(frame, "the frame"), float(timestamp)))
+        self._time = timestamp
+        return self._work()
+
+    def close(self) -> list[Result]:
+        """End the stream. Returns the results that were still waiting for their clip."""
+        self._frames.append(Gap.END)
+        with self._running:
+            while not self._session.supervisor.has_ended and self._session.supervisor.step():
+                pass
+        return self._take()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _work(self) -> list[Result]:
+        supervisor = self._session.supervisor
+        while supervisor.step(block=False):
+            if not supervisor.busy and not self._frames:
+                return self._take()
+        return self.close()  # raises what ended it
+
+    def _take(self) -> list[Result]:
+        ready = self._session.ready
+        return [ready.popleft() for _ in range(len(ready))]
+
+
+def _hand_over(frames: deque[Decoded | Gap]) -> Iterator[Decoded | Gap]:
+    while True:
+        yield frames.popleft() if frames else Gap.NOT_YET
+
+
+class Segmenter(_Pushed):
+    """Regions of pushed frames.
+
+    Results come a clip at a time, and equal those of `segment`. With `immediate`, each frame
+    closes a clip, so that every push returns that frame's result, for a little more CPU time.
+    """
+
+    def __init__(
+        self,
+        preset: str = "default",
+        *,
+        immediate: bool = False,
+        granularity: float | None = None,
+        settings: Settings = None,
+    ) -> None:
+        waiting = {"clip_buffer.max_wait_ms": 0} if immediate else {}
+        tables = presets.region_tables(preset)
+        super().__init__(tables, {"granularity": granularity}, {**waiting, **(settings or {})})
+
+
+class Tracker(_Pushed, ObjectCommands):
+    """Objects in pushed frames. Every push returns that frame's result. Starts as `track` does."""
+
+    def __init__(
+        self,
+        mask: MaskLike | None = None,
+        preset: str = "default",
+        *,
+        box: Places | None = None,
+        point: Places | None = None,
+        auto: bool = False,
+        settings: Settings = None,
+    ) -> None:
+        options = start_options(mask, box, point, auto)
+        super().__init__(presets.object_tables(preset), options, settings)
+
+    def _command(self, command: dict[str, object], refers_to_frame: bool) -> Any:
+        return self._session.ask("object_tracker", command)

@@ -1,0 +1,89 @@
+"""A graph whose results come back to the calling program."""
+
+import os
+import weakref
+from collections import deque
+from collections.abc import Generator, Iterable, Mapping
+from concurrent.futures import Future
+from typing import Any, cast
+
+import numpy as np
+
+from streamseg.api import presets
+from streamseg.base.errors import StreamsegError
+from streamseg.base.results import Result
+from streamseg.net.mailbox import Mailbox
+from streamseg.runtime.graph import CALLER, Graph
+from streamseg.runtime.graph_file import Tables
+from streamseg.runtime.supervisor import Supervisor
+from streamseg.sources.frames import is_one_image
+
+SourceLike = str | os.PathLike[str] | int | Iterable[np.ndarray]
+Settings = Mapping[str, object] | None
+
+
+class Session:
+    """Checks everything at once, but starts nothing until its results are read."""
+
+    def __init__(
+        self,
+        tables: Tables,
+        source: object,
+        options: dict[str, object],
+        settings: Settings,
+        processes: bool,
+    ) -> None:
+        placed: dict[str, object] = {**(settings or {}), "sink.process": CALLER}
+        arrays = None
+        if isinstance(source, str | int | os.PathLike):
+            options["uri"] = str(source) if isinstance(source, int) else os.fspath(source)
+        elif isinstance(source, Iterable):
+            placed["source.process"] = CALLER
+            arrays = [source] if is_one_image(source) else source
+        else:
+            kind = type(source).__name__
+            raise StreamsegError(f"a {kind} is not a path, a URL or a stream of arrays")
+        graph = Graph(presets.configure(tables, options, placed, processes))
+        self._live = graph.sources["source"].live
+        if arrays is not None and self._live:
+            raise StreamsegError("only a video file can be played as if live")
+        cast(Any, graph.sources["source"]).input.arrays = arrays
+        graph.check()
+        self._sink = cast(Any, graph.vertices["sink"].node)
+        self.ready: deque[Result] = deque()
+        self._sink.deliver = self.ready.append
+        self.supervisor = Supervisor(graph)
+        if not self._live:  # whose thread the mailbox stops
+            # Also at exit, while all still works: once the interpreter takes itself apart,
+            # ZeroMQ has lost track of its sockets, and waits for them for ever.
+            weakref.finalize(self, self.supervisor.abandon)
+
+    def results(self) -> Generator[Result, None, None]:
+        return self._newest_results() if self._live else self._every_result()
+
+    def ask(self, node: str, command: dict[str, object]) -> Any:
+        """Wait for a node's answer. The run must have begun."""
+        answer: Future[Any] = self.supervisor.switchboard.ask(node, command)
+        while not self._live and not answer.done():
+            if not self.supervisor.step():
+                raise StreamsegError("the stream has ended")
+        return answer.result()
+
+    def _every_result(self) -> Generator[Result, None, None]:
+        """The caller's loop drives the run, so a slow loop holds the source back."""
+        with self.supervisor:
+            while self.supervisor.step() or self.ready:
+                while self.ready:
+                    yield self.ready.popleft()
+
+    def _newest_results(self) -> Generator[Result, None, None]:
+        """A thread drives the run, so a slow loop skips results and never gets old ones."""
+        mailbox, supervisor = Mailbox(), self.supervisor
+        self._sink.deliver = lambda result: mailbox.put([result])
+
+        def supervise() -> None:
+            with supervisor:
+                while not mailbox.abandoned.is_set() and supervisor.step():
+                    pass
+
+        return cast(Generator[Result, None, None], mailbox.filled_by(supervise))

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, results, kernels and optional libraries."""

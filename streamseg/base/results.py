@@ -1,0 +1,122 @@
+"""What a run gives its user for each frame."""
+
+import time
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from streamseg.arrays import Ids, LabelMap
+from streamseg.base.extras import require
+
+STALE_MS = 500
+LONGEST_SIDE = 8192  # pixels, of a frame
+
+ObjectState = Literal["tracked", "occluded", "lost"]
+
+
+class Header(msgspec.Struct, frozen=True):
+    """The header of the ROS message that a frame came in, and when the bag recorded it."""
+
+    sec: int
+    nanosec: int
+    frame_id: str  # a coordinate frame
+    recorded_ns: int
+
+
+class Stamp(msgspec.Struct, frozen=True):
+    """Which frame this is. It travels unchanged from the source to every sink."""
+
+    source: str  # the source node's name
+    epoch: int  # rises at a reconnect, a new frame size or a restarted node
+    index: int  # among all the frames that the source decoded
+    sequence: int  # among the frames admitted in this epoch
+    media_time: float  # seconds since the stream began
+    wall_time: float  # when the frame left the decoder, in seconds since 1970
+    monotonic_time: float  # the same moment on the machine's monotonic clock
+    name: str | None = None  # the image file's name without its suffix
+    header: Header | None = None
+    taken_by: tuple[str, ...] = ()  # the lagging branches that were free for this frame
+
+    def age_ms(self) -> float:
+        return (time.monotonic() - self.monotonic_time) * 1000
+
+
+class Region(msgspec.Struct, frozen=True):
+    """One id in one frame, in the pixels of the full-size frame."""
+
+    id: int
+    box: tuple[int, int, int, int]  # x, y, width, height
+    area: int
+    centroid: tuple[float, float]  # x, y
+    velocity: tuple[float, float]  # x, y, in pixels a second
+    colour: tuple[int, int, int]  # the mean red, green and blue
+    born: int  # the index of the frame in which the id appeared
+
+
+class ObjectStatus(msgspec.Struct, frozen=True):
+    """A followed object, whether it shows or not. Only a tracked one has pixels."""
+
+    id: int
+    state: ObjectState
+    confidence: float  # 0 to 1: how well its colours and size fit what is known of it
+
+
+class Runs(msgspec.Struct, frozen=True):
+    """A label image as runs of one id, row by row. No run crosses the end of a row."""
+
+    shape: tuple[int, int]
+    ids: Ids
+    lengths: Ids
+
+    def decode(self) -> LabelMap:
+        return np.repeat(self.ids, self.lengths).reshape(self.shape)
+
+
+class Result(msgspec.Struct, dict=True):
+    """One frame's segmentation. Nothing in it is shared with the pipeline."""
+
+    source: str
+    epoch: int
+    index: int
+    name: str | None
+    media_time: float
+    wall_time: float
+    monotonic_time: float
+    latency_ms: float  # from the decoder's output to the sink
+    scene_start: bool  # no id continues from the previous result
+    regions: dict[int, Region]
+    runs: Runs
+    objects: dict[int, ObjectStatus] = {}  # when following objects
+    extras: dict[str, Any] = {}  # what other nodes have added
+    header: Header | None = None
+
+    @cached_property
+    def labels(self) -> LabelMap:
+        """Each pixel's id: uint16, (rows, columns)."""
+        return self.runs.decode()
+
+    @property
+    def age_ms(self) -> float:
+        """Since the frame left the decoder, as of now."""
+        return (time.monotonic() - self.monotonic_time) * 1000
+
+    @property
+    def stale(self) -> bool:
+        """Too old to act on. A frame from the future means that two clocks disagree."""
+        return abs(self.age_ms) > STALE_MS
+
+    def to_supervision(self) -> Any:
+        """A `supervision.Detections` with a box, a mask and a `tracker_id` per region."""
+        require("supervision", "to_supervision")
+        from streamseg.base.detections import to_detections
+
+        return to_detections(self)
+
+    def record(self) -> dict[str, object]:
+        """Everything but the labels, as it is written to JSON lines."""
+        fields = msgspec.structs.asdict(self)
+        height, width = fields.pop("runs").shape
+        tables = {key: list(fields.pop(key).values()) for key in ("regions", "objects")}
+        return {**fields, "width": width, "height": height, **tables}

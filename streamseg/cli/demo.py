@@ -1,0 +1,68 @@
+"""A built-in scene: cut-outs that move over a panning photograph, all from scikit-image."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+import numpy as np
+from skimage import data
+
+from streamseg.arrays import ByteMap, Image
+from streamseg.outputs.video_writer import VideoWriter
+
+WIDTH, HEIGHT, FPS = 640, 360, 30
+
+
+def scene(frames: int = 180) -> Iterator[tuple[Image, ByteMap]]:
+    """Each BGR frame, and which cut-out (1 to 3, or 0) shows at each pixel."""
+    backdrop = _backdrop()
+    sprites = (
+        _oval(data.chelsea()[20:290, 90:400], (132, 116)),
+        _oval(data.retina()[60:1350, 60:1350], (76, 76)),
+        _horse(),
+    )
+    for index in range(frames):
+        seconds = index / FPS
+        left = round((backdrop.shape[1] - WIDTH) * (1 - np.cos(seconds / 2)) / 2)
+        image = backdrop[:, left : left + WIDTH].copy()
+        truth = np.zeros((HEIGHT, WIDTH), np.uint8)
+        corners = (
+            (250 - 220 * np.cos(0.6 * seconds), 30 + 20 * np.sin(1.5 * seconds)),
+            (280 + 250 * np.cos(0.5 * seconds), 150 + 15 * np.sin(2.5 * seconds)),
+            (230 + 200 * np.cos(0.45 * seconds), 228 + 5 * np.sin(6 * seconds)),
+        )
+        for number, ((pixels, mask), (x, y)) in enumerate(zip(sprites, corners, strict=True), 1):
+            window = np.s_[int(y) : int(y) + mask.shape[0], int(x) : int(x) + mask.shape[1]]
+            image[window][mask] = pixels[mask]
+            truth[window][mask] = number
+        yield image, truth
+
+
+def write_scene(path: Path, frames: int = 180) -> None:
+    with closing(VideoWriter(path, endless=False)) as writer:
+        for index, (image, _) in enumerate(scene(frames)):
+            writer.write(image, index / FPS)
+
+
+def _backdrop() -> Image:
+    """A launch pad at dusk, above a lawn."""
+    backdrop = _resized(data.rocket()[90:400], (840, HEIGHT))
+    lawn = cv2.resize(data.grass()[:120], (840, 80), interpolation=cv2.INTER_AREA)
+    backdrop[-80:] = (lawn[..., None] * [0.2, 0.5, 0.3] + [20, 55, 25]).astype(np.uint8)
+    return backdrop
+
+
+def _oval(photograph: np.ndarray, size: tuple[int, int]) -> tuple[Image, np.ndarray]:
+    return _resized(photograph, size), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, size) > 0
+
+
+def _horse() -> tuple[Image, np.ndarray]:
+    size = (150, 122)
+    coat = _resized(np.dstack([data.moon()] * 3), size) // 2 + np.array([130, 150, 160])
+    shape = cv2.resize(np.uint8(~data.horse()) * 255, size, interpolation=cv2.INTER_AREA)
+    return coat.clip(0, 255).astype(np.uint8), shape > 127
+
+
+def _resized(rgb: np.ndarray, size: tuple[int, int]) -> Image:
+    return cv2.cvtColor(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2BGR)

@@ -1,0 +1,1 @@
+"""Where a robot could drive: arrays in, arrays out."""

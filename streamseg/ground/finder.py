@@ -1,0 +1,81 @@
+"""The ground in front of a robot, judged by appearance alone."""
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Image
+from streamseg.base.results import Runs
+from streamseg.vision.barrier import barrier_distance
+
+Patch = tuple[float, float, float, float]  # x, y, width, height, as shares of the frame
+
+AXES = np.array([0.4, 1.5, 1.5], np.float32)  # of L, a and b: light changes more than hue
+GRAIN_GAIN = 1.0  # rough ground needs more tolerance, in proportion to the patch's own variation
+CLEAR_OBSTACLE = 1.3  # times the tolerance
+STEADYING_SECONDS = 0.2
+_MEMORY_SECONDS = 0.5
+_JUMP = 25.0  # a sudden change of the patch's colour beyond this is something standing in it
+_BLOCKED_SECONDS = 30.0  # after which the new colour is taken for the ground's
+_MARKING_WIDTH = 0.03  # of the frame's width
+_MARKING_LIGHTER = 12
+
+
+class GroundFinder:
+    """Ground is what can be reached from the patch without crossing a change in colour."""
+
+    def __init__(self, patch: Patch, tolerance: float) -> None:
+        self._patch, self._tolerance = patch, tolerance
+        self._colour: np.ndarray | None = None
+        self._grain = self._time = 0.0
+        self._doubt, self._seen_at = np.float32(0), -np.inf
+
+    def update(self, lab: Image, time: float) -> ByteMap:
+        seeds = self._seeds(lab, time)
+        barrier = barrier_distance(lab, seeds, AXES)
+        excess = np.minimum(barrier / (self._tolerance + GRAIN_GAIN * self._grain), CLEAR_OBSTACLE)
+        # A faint kerb shows only in some frames, so doubt lingers. A clear obstacle counts at once.
+        keep = np.exp((self._seen_at - time) / STEADYING_SECONDS)
+        self._doubt, self._seen_at = excess + keep * (self._doubt - excess), time
+        ground = ((cv2.blur(self._doubt, (5, 5)) < 1) & (excess < CLEAR_OBSTACLE)).view(np.uint8)
+        return cv2.medianBlur(_with_markings(ground, lab), 3)
+
+    def _seeds(self, lab: Image, time: float) -> ByteMap:
+        """The patch's typical pixels; the others may be a marking or a foot."""
+        rows, columns = lab.shape[:2]
+        x, y, width, height = self._patch
+        top, left = min(int(y * rows), rows - 1), min(int(x * columns), columns - 1)
+        place = np.s_[top : top + 1 + int(height * rows), left : left + 1 + int(width * columns)]
+        sample = cv2.GaussianBlur(lab[place], (3, 3), 0).astype(np.float32)
+        usual = np.median(sample[::2, ::2], axis=(0, 1))
+        if self._colour is None or time - self._time > _BLOCKED_SECONDS:
+            self._colour, self._time = usual, time - _BLOCKED_SECONDS
+        if np.abs(usual - self._colour) @ AXES > _JUMP:
+            typical = np.abs(sample - self._colour) @ AXES <= self._grain + 2
+        else:
+            rate = 1 - np.exp((self._time - time) / _MEMORY_SECONDS)
+            spread = np.abs(sample - usual) @ AXES
+            self._colour, self._time = self._colour + rate * (usual - self._colour), time
+            self._grain += rate * (float(np.median(spread)) - self._grain)
+            typical = spread <= 2 * self._grain + 1
+        seeds = np.zeros((rows, columns), np.uint8)
+        seeds[place] = typical
+        return seeds
+
+
+def _with_markings(ground: ByteMap, lab: Image) -> ByteMap:
+    """Narrow gaps that are lighter than the ground beside them are paint; dark ones may be legs."""
+    width = int(_MARKING_WIDTH * ground.shape[1]) | 1
+    square = np.ones((width, width), np.uint8)
+    lighter = cv2.morphologyEx(cv2.extractChannel(lab, 0), cv2.MORPH_TOPHAT, square)
+    paint = cv2.dilate((lighter > _MARKING_LIGHTER).view(np.uint8), None)
+    return ground | (cv2.morphologyEx(ground, cv2.MORPH_CLOSE, square) & paint)
+
+
+def ground_ends(ground: Runs) -> list[int]:
+    """Per column, the top row of the ground that runs unbroken up from the frame's bottom.
+
+    It is the frame's height where the bottom pixel is not ground.
+    """
+    blocked = cv2.transpose((ground.decode()[::-1] == 0).view(np.uint8))
+    free = np.where(blocked.any(axis=1), blocked.argmax(axis=1), ground.shape[0])
+    return (ground.shape[0] - free).tolist()

@@ -1,1 +1,0 @@
-"""Cameras in, fresh results out."""

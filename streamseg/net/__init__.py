@@ -1,0 +1,1 @@
+"""Sockets for other programs: publishing, subscribing, commands and metrics."""

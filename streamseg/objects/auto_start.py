@@ -1,0 +1,77 @@
+"""Finds something worth following: what moves against the background, or else what stands out."""
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Matrix
+from streamseg.objects.crop import Box
+from streamseg.objects.movement import FlowFinder, own_motion
+from streamseg.objects.scene import Scene
+from streamseg.objects.search import colour_shares, largest_part
+from streamseg.objects.starts import Start, from_box
+from streamseg.vision.barrier import barrier_distance
+
+LEAST_SPEED = 0.4  # reduced pixels a frame
+PEAK_SHARE = 0.35
+CONFIRMATIONS = 2  # frames in a row
+STILL_SECONDS = 0.5  # without motion, before looks alone may decide
+_SIZES = 0.002, 0.5  # of the frame
+_MOST_OVERLAP = 0.25  # of its colours with those around it, for a still thing to stand out
+
+
+class AutoStart:
+    """Give it every frame until it answers."""
+
+    def __init__(self) -> None:
+        self._flow = FlowFinder()
+        self._grey: ByteMap | None = None
+        self._blob: ByteMap | None = None
+        self._streak = 0
+
+    def find(self, scene: Scene) -> Start | None:
+        grey, previous = cv2.cvtColor(scene.small, cv2.COLOR_BGR2GRAY), self._grey
+        self._grey = grey
+        if previous is None or previous.shape != grey.shape or min(grey.shape) < 32:
+            self._look_at, self._blob, self._streak = scene.time + STILL_SECONDS, None, 0
+            return None
+        speed = self._speed(grey, previous)
+        limit = max(LEAST_SPEED, PEAK_SHARE * float(np.percentile(speed[::2, ::2], 99.7)))
+        blob = _plausible((speed > limit).view(np.uint8))
+        continues = blob is not None and self._blob is not None and (blob & self._blob).any()
+        self._streak, self._blob = (self._streak + 1 if continues else 1), blob
+        if blob is not None and self._streak >= CONFIRMATIONS:
+            return _start(scene, blob, np.log((speed + 0.05) / limit).clip(-1.5, 1))
+        if scene.time < self._look_at:
+            return None
+        self._look_at = scene.time + STILL_SECONDS
+        return _salient(scene)
+
+    def _speed(self, grey: ByteMap, previous: ByteMap) -> Matrix:
+        """Against the background, and only near a change: flow in flat, still areas is noise."""
+        own = own_motion(self._flow(grey, previous), np.ones(grey.shape, bool))
+        change = cv2.blur(cv2.absdiff(grey, previous), (3, 3))
+        stirred = cv2.dilate(change, np.ones((11, 11), np.uint8)) > 8
+        return cv2.blur(cv2.magnitude(*cv2.split(own)) * stirred, (5, 5))
+
+
+def _salient(scene: Scene) -> Start | None:
+    rim = np.ones(scene.colours.shape, np.uint8)
+    rim[1:-1, 1:-1] = 0
+    barrier = barrier_distance(scene.lab, rim)
+    blob = _plausible((barrier > max(35.0, barrier.max() / 2)).view(np.uint8))
+    if blob is None:
+        return None
+    start = _start(scene, blob, blob - np.float32(0.5))
+    outside, inside = colour_shares(*start)
+    return start if np.sqrt(outside * inside).sum() < _MOST_OVERLAP else None
+
+
+def _plausible(mask: ByteMap) -> ByteMap | None:
+    blob = largest_part(cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)))
+    return blob if _SIZES[0] < blob.mean() < _SIZES[1] else None
+
+
+def _start(scene: Scene, blob: ByteMap, hint: Matrix) -> Start:
+    x, y, width, height = cv2.boundingRect(cv2.dilate(blob, np.ones((5, 5), np.uint8)))
+    scale = np.tile(scene.size / blob.shape[::-1], 2)
+    return from_box(scene, Box(*(scale * (x, y, width, height)).astype(int).tolist()), hint=hint)

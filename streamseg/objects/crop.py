@@ -1,0 +1,139 @@
+"""An object's surroundings, scaled to a square crop of fixed size.
+
+So a small object keeps its detail, a large one costs no more, and a place on the crop is a
+place on the object.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
+from streamseg.objects.scene import Scene
+from streamseg.vision import palette
+from streamseg.vision.lighting import is_grey
+from streamseg.vision.scaling import shrink
+
+SIDE = 160
+GRID = np.stack(np.meshgrid(*[np.arange(SIDE, dtype=np.float32)] * 2), axis=2)  # x, y
+MARGIN = 0.15  # on each side, of the object's size
+LEAST_MARGIN = 20  # pixels of the frame
+SHRINKING = 0.95  # the most that a window shrinks in a frame
+
+
+class Box(NamedTuple):
+    """In pixels of the full-size frame."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.array([self.x + self.width / 2, self.y + self.height / 2])
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.array([self.width, self.height], float)
+
+
+def window_around(
+    centre: np.ndarray, size: np.ndarray, frame: tuple[int, ...], previous: Box | None = None
+) -> Box:
+    """The part of the frame to look at, for an object of this centre and size (x, y)."""
+    limit = np.array([frame[1], frame[0]])
+    wanted = size + 2 * (MARGIN * np.sqrt(size * size.max()) + LEAST_MARGIN)
+    if previous:
+        wanted = np.maximum(wanted, SHRINKING * previous.size)
+    extent = np.minimum(wanted.round(), limit)
+    corner = np.clip((centre - extent / 2).round(), 0, limit - extent)
+    return Box(*(int(value) for value in (*corner, *extent)))
+
+
+@dataclass
+class Crop:
+    """One frame through one window. Each derived picture is made when it is first needed."""
+
+    scene: Scene
+    window: Box
+    flow: Field | None = None  # x and y on the crop, back to the previous crop
+    _derived: dict[object, Any] = field(default_factory=dict)
+
+    @cached_property
+    def image(self) -> Image:
+        return np.ascontiguousarray(shrink(self.scene.crop(self.window), (SIDE, SIDE)))
+
+    @cached_property
+    def grey(self) -> ByteMap:
+        return cv2.cvtColor(self.image, cv2.COLOR_BGR2GRAY)
+
+    @cached_property
+    def lab(self) -> Image:
+        return cv2.cvtColor(self.image, cv2.COLOR_BGR2Lab)
+
+    @cached_property
+    def colours(self) -> LabelMap:
+        return palette.quantise(self.lab)
+
+    @cached_property
+    def is_grey(self) -> bool:
+        """Whether texture has to stand in for colour. A red ball on a grey floor keeps its own."""
+        return self.scene.is_grey and is_grey(self.lab)
+
+    def derived(self, make: Callable[["Crop"], Any]) -> Any:
+        """`make(self)`, made once however many cues ask."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return self._derived[make]
+
+    def sample(self, values: np.ndarray, covering: Box | None = None) -> np.ndarray:
+        """A map that covers the whole frame, or `covering`, as this crop sees it."""
+        border = cv2.BORDER_CONSTANT if covering else cv2.BORDER_REPLICATE
+        covering = covering or Box(0, 0, *self.scene.shape[::-1])
+        density = np.array(values.shape[1::-1]) / covering.size
+        scale = self.window.size / SIDE * density
+        to_map = _placing(scale, np.subtract(self.window[:2], covering[:2]) * density)
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(values, to_map, (SIDE, SIDE), flags=flags, borderMode=border)
+
+    def on_reduced(self, values: np.ndarray) -> np.ndarray:
+        """A map of this crop, put in its place in the reduced frame; 0 elsewhere."""
+        rows, columns = self.scene.small.shape[:2]
+        density = np.array([columns, rows]) / self.scene.size
+        scale = self.window.size / SIDE * density
+        to_frame = _placing(scale, self.window[:2] * density)
+        return cv2.warpAffine(values, to_frame, (columns, rows), flags=cv2.INTER_NEAREST)
+
+    def box_of(self, mask: ByteMap) -> tuple[np.ndarray, np.ndarray]:
+        """The centre and size, in the frame, of the box around a mask on this crop."""
+        x, y, width, height = cv2.boundingRect(mask)
+        scale = self.window.size / SIDE
+        return self.window[:2] + scale * (x + width / 2, y + height / 2), scale * (width, height)
+
+    def centroid_of(self, mask: ByteMap) -> np.ndarray:
+        moments = cv2.moments(mask, binaryImage=True)
+        middle = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
+        return self.window[:2] + middle * self.window.size / SIDE
+
+    def area_of(self, mask: ByteMap) -> float:
+        return cv2.countNonZero(mask) * self.window.width * self.window.height / SIDE**2
+
+
+def signed_distance(mask: ByteMap) -> Matrix:
+    """Pixels to the mask's edge: positive inside."""
+    inside, outside = (cv2.distanceTransform(m, cv2.DIST_L2, 3) for m in (mask, 1 - mask))
+    return np.minimum(inside, SIDE) - np.minimum(outside, SIDE)
+
+
+def _placing(scale: np.ndarray, corner: np.ndarray) -> np.ndarray:
+    """The affine map that scales, then shifts. OpenCV counts from pixel centres."""
+    return np.column_stack((np.diag(scale), corner + scale / 2 - 0.5))

@@ -1,0 +1,1 @@
+"""Ways out: every writer, and the overlay."""

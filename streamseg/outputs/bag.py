@@ -1,0 +1,75 @@
+"""Labels and the region table as ROS 2 messages in an MCAP file."""
+
+from pathlib import Path
+
+import numpy as np
+from mcap.writer import Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from streamseg.base.results import Header, Result
+from streamseg.outputs.destinations import next_part, writing
+
+_IMAGE, _REGION, _TABLE = (
+    "sensor_msgs/msg/Image",
+    "streamseg_msgs/msg/Region",
+    "streamseg_msgs/msg/RegionTable",
+)
+_DEFINITIONS = {
+    _REGION: "uint16 id\nuint32[4] box\nuint32 area\nfloat32[2] centroid\nfloat32[2] velocity\n"
+    "uint8[3] colour\nuint64 born\nfloat32 confidence",
+    _TABLE: "std_msgs/Header header\nuint64 index\nstreamseg_msgs/Region[] regions",
+}
+_ARRAYS = {"box": np.uint32, "centroid": np.float32, "velocity": np.float32, "colour": np.uint8}
+_TOPICS = {_IMAGE: "/streamseg/labels", _TABLE: "/streamseg/regions"}
+
+
+class BagWriter:
+    """A frame from a bag keeps its header. Any other is stamped with the time it was decoded."""
+
+    def __init__(self, path: Path, resume: bool) -> None:
+        self._path = next_part(path) if resume else path
+        self._store = get_typestore(Stores.ROS2_JAZZY)
+        for name, definition in _DEFINITIONS.items():
+            self._store.register(get_types_from_msg(definition, name))
+        with writing(self._path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self._path.open("wb")
+            self._writer = Writer(self._file)
+            self._writer.start(profile="ros2", library="streamseg")
+            self._channels = {name: self._channel(name) for name in _TOPICS}
+
+    def write(self, result: Result) -> None:
+        types, now = self._store.types, round(result.wall_time * 1e9)
+        given = result.header or Header(*divmod(now, 10**9), result.source, now)
+        stamp = types["builtin_interfaces/msg/Time"](given.sec, given.nanosec)
+        header = types["std_msgs/msg/Header"](stamp, given.frame_id)
+        (height, width), data = result.runs.shape, result.labels.ravel().view(np.uint8)
+        regions = [
+            types[_REGION](
+                **{key: np.array(getattr(region, key), kind) for key, kind in _ARRAYS.items()},
+                **{key: getattr(region, key) for key in ("id", "area", "born")},
+                confidence=result.objects[region.id].confidence if result.objects else 1.0,
+            )
+            for region in result.regions.values()
+        ]
+        messages = {
+            _IMAGE: types[_IMAGE](header, height, width, "16UC1", 0, 2 * width, data),
+            _TABLE: types[_TABLE](header, result.index, regions),
+        }
+        with writing(self._path):
+            for name, message in messages.items():
+                content = bytes(self._store.serialize_cdr(message, name))
+                time = given.recorded_ns
+                self._writer.add_message(self._channels[name], time, content, time)
+            self._file.flush()
+
+    def close(self) -> None:
+        with writing(self._path), self._file:
+            self._writer.finish()
+
+    def _channel(self, name: str) -> int:
+        definition = self._store.generate_msgdef(name, ros_version=2)[0]
+        schema = self._writer.register_schema(name, "ros2msg", definition.encode())
+        return self._writer.register_channel(
+            _TOPICS[name], "cdr", schema, {"offered_qos_profiles": ""}
+        )

@@ -1,0 +1,64 @@
+"""Writes one line of JSON per frame."""
+
+import io
+import mmap
+import sys
+from pathlib import Path
+
+import msgspec
+
+from streamseg.base.results import Result
+from streamseg.outputs import shapes
+from streamseg.outputs.destinations import writing
+
+STANDARD_OUTPUT = Path("-")
+
+
+class JsonlWriter:
+    """The file always ends on a whole line, unless the process is killed while it writes."""
+
+    def __init__(self, path: Path, resume: bool, rle: bool = False, polygons: bool = False) -> None:
+        self._rle, self._polygons = rle, polygons
+        self._path = "standard output" if path == STANDARD_OUTPUT else path
+        self._is_file = False
+        with writing(self._path):
+            if path == STANDARD_OUTPUT:
+                self._file = io.FileIO(sys.stdout.fileno(), "w", closefd=False)
+                return
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = io.FileIO(path, "a" if resume else "w")
+            self._is_file = path.is_file()
+            self._drop_partial_line()
+
+    def write(self, result: Result) -> None:
+        line = memoryview(msgspec.json.encode(self._record(result)) + b"\n")
+        with writing(self._path):
+            while line:
+                line = line[self._file.write(line) :]
+
+    def close(self) -> None:
+        with writing(self._path), self._file:
+            self._drop_partial_line()
+
+    def _record(self, result: Result) -> dict[str, object]:
+        if not (self._rle or self._polygons):
+            return result.record()
+        rows = [msgspec.structs.asdict(region) for region in result.regions.values()]
+        if self._rle:
+            for row, rle in zip(
+                rows, shapes.coco_rles(result.labels, list(result.regions)), strict=True
+            ):
+                row["rle"] = rle
+        if self._polygons:
+            for row, region in zip(rows, result.regions.values(), strict=True):
+                row["polygons"] = shapes.polygons(result.labels, region)
+        return result.record() | {"regions": rows}
+
+    def _drop_partial_line(self) -> None:
+        if self._is_file and self._file.tell():
+            with (
+                Path(self._path).open("rb") as file,
+                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+            ):
+                whole = content.rfind(b"\n") + 1
+            self._file.truncate(whole)

@@ -1,0 +1,98 @@
+"""Feeds one node: restores order, joins its inputs, and follows the epochs."""
+
+from collections.abc import Iterable
+
+from streamseg.base.errors import StreamsegError
+from streamseg.runtime.control import Work
+from streamseg.runtime.graph import Vertex
+from streamseg.runtime.links import Credit, Data, End, Links, Notice, Parcel
+from streamseg.runtime.messages import Message
+
+
+class NodeRunner:
+    def __init__(self, vertex: Vertex, links: Links) -> None:
+        self.vertex, self._links = vertex, links
+        self.work = Work()
+        # One of several workers, or a lagging node, sees only some of the frames.
+        self._shared = len(vertex.hosts) > 1 or bool(vertex.branch)
+        self._notice: Notice | None = None
+        self._waiting: dict[int, dict[int, Message]]
+        self._begin(-1)
+
+    def accept(self, parcel: Parcel, message: Message | None) -> None:
+        if isinstance(parcel, Notice):
+            self._notice = parcel
+        elif isinstance(parcel, End) and self._is_current(parcel.epoch):
+            self._ends[parcel.port] = parcel.frames
+        elif isinstance(parcel, Data) and message and self._is_current(message.stamp.epoch):
+            self._waiting.setdefault(message.span.start, {})[parcel.port] = message
+
+    def step(self) -> bool:
+        """Do one piece of work, if there is any. Returns whether there may be more."""
+        node, ports = self.vertex.node, len(self.vertex.node.inputs)
+        if self._notice:
+            node.notice(self._notice.state)
+            self._notice = None
+        for start in self._waiting if self._shared else (self._next,):
+            if len(self._waiting.get(start, ())) == ports:
+                joined = self._waiting.pop(start)
+                if self.vertex.branch:  # parts of frames that were given up at a restart
+                    self._waiting = {n: m for n, m in self._waiting.items() if n > start}
+                self._process([joined[port] for port in range(ports)])
+                return bool(self._waiting or self._ends)
+        if len(self._ends) == ports and (self._shared or self._ends[0] == self._next):
+            self._finish(self._ends[0])
+            return True
+        return False
+
+    def _is_current(self, epoch: int) -> bool:
+        """A source starts an epoch only when the last is through or given up, so none overlap."""
+        if epoch > self._epoch:
+            self._begin(epoch)
+        return epoch == self._epoch
+
+    def _begin(self, epoch: int) -> None:
+        self._epoch, self._next, self._is_reset = epoch, 0, False
+        self._waiting = {}
+        self._ends: dict[int, int] = {}
+        self._accounted = dict.fromkeys(self.vertex.node.outputs, 0)
+
+    def _process(self, messages: list[Message]) -> None:
+        node, span = self.vertex.node, messages[0].span
+        if not self._is_reset:
+            node.reset()
+            self._is_reset = True
+        self._next = span.stop
+        self._emit(node.process(*messages) or (), may_hold=node.frames_held(node.context.live))
+        self.work.frames += len(span)
+        if self.vertex.is_sink and not self.vertex.branch:
+            self.work.latencies_ms.append(messages[0].stamp.age_ms())
+            self.work.newest = messages[0].stamp.monotonic_time
+        if self.vertex.is_sink:
+            self._return_credit(len(span), ended=False)
+
+    def _finish(self, frames: int) -> None:
+        self._ends.clear()
+        if self._is_reset and not self._shared:
+            self._emit(self.vertex.node.flush(), may_hold=0)
+        self._links.end(self.vertex, self._epoch, frames)
+        if self.vertex.is_sink:
+            self._return_credit(0, ended=True)
+
+    def _emit(self, messages: Iterable[Message], may_hold: int) -> None:
+        """A frame that a node swallows would stall the graph for ever, so it is an error."""
+        for message in messages:
+            if type(message) in self._accounted:
+                self._accounted[type(message)] = message.span.stop
+            elif type(message) not in self.vertex.node.on_request:
+                raise StreamsegError(f"{type(message).__name__} is not among its outputs")
+            self._links.emit(self.vertex, (message,))
+        for kind, accounted in self._accounted.items():
+            if self._next - accounted > may_hold:
+                raise StreamsegError(f"it must emit {kind.__name__} for every frame")
+
+    def _return_credit(self, count: int, ended: bool) -> None:
+        vertex = self.vertex
+        self._links.signal(
+            Credit(vertex.source, vertex.name, self._epoch, self._next, count, ended)
+        )

@@ -1,0 +1,1 @@
+"""Ways in: files, images, bags and cameras, all brought to one working picture."""

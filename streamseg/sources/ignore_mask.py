@@ -1,0 +1,68 @@
+"""What depends on how a camera is mounted: its rotation, and the part of its view to ignore."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from streamseg.arrays import Image
+from streamseg.base.errors import StreamsegError
+from streamseg.base.results import Runs
+from streamseg.sources.frames import Pixels
+from streamseg.sources.images import is_lossy, read_labels
+from streamseg.vision import runs
+
+_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+
+
+def rotate(image: Pixels, degrees: int) -> Pixels:
+    """Clockwise."""
+    return cv2.rotate(image, _TURNS[degrees]) if degrees else image
+
+
+class IgnoreMask:
+    """An image that is bright where the view is to be ignored. It is scaled to each frame."""
+
+    def __init__(self, path: Path) -> None:
+        values = read_labels(path)
+        self._path, self._mask = path, values > (values.max() // 2 if is_lossy(path) else 0)
+        if self._mask.all() or not self._mask.any():
+            raise StreamsegError(f"{path} must be white where to ignore and black elsewhere")
+        self._shape: tuple[int, ...] | None = None
+        self._seen = np.ones((0, 0), bool)
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        """Other proportions suggest a mask made for another camera or another rotation."""
+        rows, columns = self._mask.shape
+        if abs(rows * shape[1] / (columns * shape[0]) - 1) > 0.02:
+            raise StreamsegError(
+                f"{self._path} is {columns}x{rows}, but the frames are {shape[1]}x{shape[0]}"
+            )
+
+    def seen(self, shape: tuple[int, ...]) -> np.ndarray:
+        """The cells of a grid over the frame that are well clear of the mask, or else all."""
+        if self._seen.shape != shape[:2]:
+            cover = cv2.resize(np.float32(self._mask), shape[1::-1], interpolation=cv2.INTER_AREA)
+            clear = ~ndimage.binary_dilation(cover > 0, np.ones((5, 5)))
+            self._seen = clear if clear.any() else ~clear
+        return self._seen
+
+    def apply(self, full_shape: tuple[int, ...], small: Image) -> tuple[Runs, Image]:
+        """The full-size mask, and `small` with each ignored pixel copied from the nearest other.
+
+        So nothing under the mask, such as a running clock, can sway a region outside it.
+        """
+        if full_shape != self._shape:
+            self._shape = full_shape
+            self._prepare(full_shape, small.shape)
+        return self._runs, small.reshape(-1, 3).take(self._donors, axis=0)
+
+    def _prepare(self, full: tuple[int, ...], small: tuple[int, ...]) -> None:
+        mask = self._mask.astype(np.uint8)
+        mask = cv2.resize(mask, (full[1], full[0]), interpolation=cv2.INTER_NEAREST_EXACT)
+        self._runs = runs.encode(mask)
+        cover = cv2.resize(np.float32(mask), (small[1], small[0]), interpolation=cv2.INTER_AREA)
+        touched = ndimage.binary_dilation(cover > 0, np.ones((3, 3)))
+        rows, columns = ndimage.distance_transform_edt(touched, return_indices=True)[1]
+        self._donors = (rows * small[1] + columns).clip(0)

@@ -1,0 +1,1 @@
+"""Sources that do not wait: cameras, streams, and files played like them."""

@@ -1,0 +1,269 @@
+"""One connection's frames, as they arrive. A feed that fails raises FeedLost."""
+
+import errno
+import math
+import time
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+from av.container import InputContainer
+from av.format import Flags
+
+from streamseg.arrays import Image
+from streamseg.base.errors import StreamsegError
+from streamseg.sources.clock import Clock, timed
+from streamseg.sources.damage import Damaged
+from streamseg.sources.decoder import Decoder, Frame
+from streamseg.sources.display import Display
+from streamseg.sources.live import tls
+from streamseg.sources.live.cameras import Camera, FeedLost
+from streamseg.sources.live.pacing import Lag, Sleep, paced
+from streamseg.sources.live.playlists import Fetcher
+from streamseg.sources.live.rtp_loss import with_losses_marked
+from streamseg.sources.video_file import VideoFile, name_of, open_video
+
+# FFmpeg's usual probing starts seconds behind.
+_NO_PROBING = {"probesize": "32", "analyzeduration": "0"}
+_BRIEF_PROBING = {"analyzeduration": "200000", "fpsprobesize": "0"}
+_PLAYLIST_OPTIONS = {"live_start_index": "-2", "http_persistent": "0", "http_multiple": "0"}
+_SEGMENT_SECONDS = 15.0  # how long a playlist may go without a new segment
+_PLAYLIST_SPEED = 1.002  # so that no drift of the clocks leaves us behind
+_CATCH_UP_SPEED = 1.1  # of a stream that may be live, with a backlog, or else a recording
+_LONGEST_GAP = 5.0  # a longer jump in a live stream's timestamps is not waited for
+_REMEMBERED_PACKETS = 2000
+
+# How to get the picture, or None for a frame that came too late; and the camera's own time.
+Arrival = tuple[Callable[[], Image] | Damaged | None, float | None]
+
+
+class Timing(NamedTuple):
+    open_seconds: float
+    stall_seconds: float
+    max_lag_seconds: float
+    poll_seconds: float  # between snapshots
+    fps: float  # of frames that carry no times
+
+
+class CameraFeed:
+    """Each call connects anew."""
+
+    def __init__(self, camera: Camera, timing: Timing) -> None:
+        self._camera, self._timing = camera, timing
+        self._stall = max(timing.stall_seconds, _SEGMENT_SECONDS if camera.is_playlist else 0)
+        # FFmpeg times opening and probing apart, and a read may time out twice.
+        self.longest_silence = 3 * timing.open_seconds + 2 * self._stall + 2
+        self._probe_longer = False
+        self._played: deque[int] = deque(maxlen=_REMEMBERED_PACKETS)  # of a live playlist
+        self._rushed: int | None = None  # the first packet of a stream that outran its clock
+        self._first: int | None = None
+
+    def __call__(self, sleep: Sleep) -> Iterator[Arrival]:
+        polled_at = None  # when the latest snapshot came
+        while True:
+            asked, count = time.monotonic(), 0
+            try:
+                for arrival in self._connection(sleep):
+                    count += 1
+                    yield arrival
+                return
+            except _Snapshot:
+                polled_at = time.monotonic()
+            except FeedLost as loss:
+                if polled_at is None or loss.denied or time.monotonic() - polled_at > self._stall:
+                    raise
+                if not count:
+                    yield Damaged(f"{self._camera.label}: a snapshot failed ({loss})"), None
+            sleep(asked + self._timing.poll_seconds - time.monotonic())
+
+    def _connection(self, sleep: Sleep) -> Iterator[Arrival]:
+        camera, began, opened = self._camera, time.monotonic(), False
+        fetcher = Fetcher(camera, self._timing.open_seconds) if camera.is_playlist else None
+        try:
+            with self._open(fetcher) as container:
+                opened = True
+                yield from self._read(container, sleep)
+            return
+        except av.FFmpegError as error:  # its text holds the whole URL, so only the reason goes on
+            kind, number, reason = type(error), error.errno, str(error.strerror)
+        if issubclass(kind, av.ProtocolNotFoundError) and camera.scheme == "srt":
+            raise StreamsegError(
+                f"this build of PyAV cannot read {camera.label} itself; use a pipe: "
+                "ffmpeg -i URL -c copy -f mpegts - | streamseg segment - --live"
+            )
+        if fetcher and fetcher.failure:
+            raise fetcher.failure
+        timed_out = not opened and time.monotonic() - began >= self._timing.open_seconds
+        if timed_out or issubclass(kind, av.ExitError):
+            reason = "no answer in time"
+        elif number == errno.EIO and not opened:
+            reason = tls.diagnose(camera.target, camera.trust) or reason
+        raise FeedLost(reason, issubclass(kind, av.HTTPUnauthorizedError | av.HTTPForbiddenError))
+
+    def _open(self, fetcher: Fetcher | None) -> InputContainer:
+        camera, timeout = self._camera, (self._timing.open_seconds, self._stall)
+        if fetcher:
+            options = _PLAYLIST_OPTIONS | _BRIEF_PROBING
+            url = fetcher.playlist_url()
+            return av.open(url, "r", "hls", options, timeout=timeout, io_open=fetcher.open)
+        # Only a camera that needs the longer probing gets it.
+        quick = _BRIEF_PROBING if camera.is_pushed else _NO_PROBING
+        options = camera.options | ({} if self._probe_longer else quick)
+        return av.open(camera.target, "r", camera.format, options, timeout=timeout)
+
+    def _read(self, container: InputContainer, sleep: Sleep) -> Iterator[Arrival]:
+        camera, kind = self._camera, container.format.name
+        self._probe_longer = not self._probe_longer
+        try:
+            decoder = Decoder(container, camera.label, live=True)
+        except StreamsegError as error:
+            raise FeedLost(str(error).replace(camera.label, "it", 1)) from None
+        display, fps = Display(decoder.stream, camera.label), self._timing.fps
+        frames = self._frames(container, decoder, sleep)
+        is_http = camera.scheme.startswith("http")
+        has_end = bool(container.duration) or (is_http and kind != "hls" and _has_size(container))
+        if is_http and _is_pictures(container):
+            count = 0
+            for arrival in _at_once(frames, display):
+                count += 1
+                yield arrival
+            if count == 1 and kind != "mpjpeg":
+                raise _Snapshot
+        elif has_end or camera.format == "lavfi":  # these come as fast as asked for
+            if not self._played:  # else it is the live playlist of before, now closed
+                yield from _in_time(frames, decoder, display, fps, 1.0, sleep, math.inf)
+                return
+        elif kind == "hls":
+            yield from _in_time(frames, decoder, display, fps, _PLAYLIST_SPEED, sleep)
+        elif is_http and _has_times(container):
+            began, seconds = time.monotonic(), 0.0
+            for arrival in _in_time(frames, decoder, display, fps, _CATCH_UP_SPEED, sleep):
+                if self._first == self._rushed:
+                    return  # a recording of unstated length, which has been played
+                seconds = arrival[1] or 0.0
+                yield arrival
+            self._rushed = self._first if time.monotonic() - began < seconds else None
+        elif _has_times(container) and camera.scheme:
+            lag = Lag(self._timing.max_lag_seconds if camera.is_rtsp else 0)
+            for frame in frames:
+                stamp = decoder.stamp(frame)
+                late = lag.is_late(stamp, time.monotonic())
+                yield None if late else _shown(frame, display), stamp
+        else:
+            yield from _at_once(frames, display)
+        raise FeedLost("the stream ended")
+
+    def _frames(self, container: InputContainer, decoder: Decoder, sleep: Sleep) -> Iterator[Frame]:
+        for frame in decoder.frames(self._packets(container, decoder.stream, sleep)):
+            self._probe_longer &= isinstance(frame, Damaged)
+            yield frame
+
+    def _packets(
+        self, container: InputContainer, stream: av.VideoStream, sleep: Sleep
+    ) -> Iterator[av.Packet]:
+        asked, synchronised, self._first = time.monotonic(), not self._camera.is_rtsp, None
+        is_live_playlist = container.format.name == "hls" and not container.duration
+        played = set(self._played)
+        for packet in self._demux(container, stream):
+            sleep(0)  # a sign of life, also during a long wait for a keyframe
+            # When a read times out, FFmpeg hands over the old frame that it was holding.
+            if time.monotonic() - asked >= self._stall:
+                raise FeedLost(f"no frame for {self._stall:g} s")
+            if self._first is None:
+                self._first = _fingerprint(packet)
+            synchronised = synchronised or packet.is_keyframe
+            if is_live_playlist and packet.size:  # a new connection starts segments back
+                self._played.append(_fingerprint(packet))
+                synchronised = synchronised and self._played[-1] not in played
+            if synchronised:
+                yield packet
+            asked = time.monotonic()
+
+    def _demux(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
+        packets = container.demux(stream)
+        if self._camera.is_rtsp and stream.codec_context.name == "hevc":
+            packets = with_losses_marked(packets)
+        try:
+            yield from packets
+        except av.FFmpegError as error:
+            if error.errno != errno.EIO or not self._camera.scheme.startswith("http"):
+                raise
+            # Without a stated length, hanging up is how an HTTP answer ends.
+            if _has_size(container) and _has_times(container):
+                raise StreamsegError(f"{self._camera.label} was cut short") from None
+
+
+class _Snapshot(Exception):
+    """The answer was one picture."""
+
+
+def file_feed(path: Path, fps: float, speed: float, loop: bool, sleep: Sleep) -> Iterator[Arrival]:
+    """A video file, played as a camera would send it."""
+    while True:
+        with closing(VideoFile(path, fps)) as video:
+            for frame, seconds in paced(video.timed_frames(), speed, sleep):
+                yield _shown(frame, video.display), seconds / speed
+        if not loop:
+            return
+        sleep(1 / video.fps / speed)
+
+
+def pipe_feed(path: Path, fps: float, sleep: Sleep) -> Iterator[Arrival]:
+    """What another program sends as it happens. It cannot be opened again, so its end is final."""
+    with open_video(path, _BRIEF_PROBING) as container:
+        decoder = Decoder(container, name_of(path), live=True)
+        display = Display(decoder.stream, name_of(path))
+        frames = decoder.frames(container.demux(decoder.stream))
+        try:
+            if _has_times(container):
+                yield from _in_time(frames, decoder, display, fps, _CATCH_UP_SPEED, sleep)
+            else:
+                yield from _at_once(frames, display)
+        except av.FFmpegError as error:
+            raise StreamsegError(f"cannot read {name_of(path)}: {error.strerror}") from None
+
+
+def _in_time(
+    frames: Iterable[Frame],
+    decoder: Decoder,
+    display: Display,
+    fps: float,
+    speed: float,
+    sleep: Sleep,
+    longest_gap: float = _LONGEST_GAP,
+) -> Iterator[Arrival]:
+    clock = Clock(1 / decoder.rate(fps), longest_gap)
+    for frame, seconds in paced(timed(frames, clock, decoder.stamp), speed, sleep):
+        yield _shown(frame, display), seconds
+
+
+def _at_once(frames: Iterable[Frame], display: Display) -> Iterator[Arrival]:
+    return ((_shown(frame, display), None) for frame in frames)
+
+
+def _shown(frame: Frame, display: Display) -> Callable[[], Image] | Damaged:
+    return frame if isinstance(frame, Damaged) else partial(display.show, frame)
+
+
+def _is_pictures(container: InputContainer) -> bool:
+    name = container.format.name
+    return name.endswith("_pipe") or name in ("image2", "mjpeg", "mpjpeg")
+
+
+def _has_times(container: InputContainer) -> bool:
+    """For the other formats FFmpeg makes up 25 frames a second."""
+    return not (_is_pictures(container) or container.format.flags & Flags.no_timestamps.value)
+
+
+def _has_size(container: InputContainer) -> bool:
+    """Some cameras announce 2 GB or more for a stream that never ends."""
+    return 0 < (container.size or 0) < 2**31 - 1
+
+
+def _fingerprint(packet: av.Packet) -> int:
+    return hash((packet.pts, zlib.crc32(bytes(packet))))
