@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from msgspec import Meta
 
-from streamseg.base.results import Region
 from streamseg.ground.finder import GroundFinder, ground_ends
 from streamseg.runtime.messages import Frame, Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision import runs as run_tools
+from streamseg.vision.region_rows import region_row
 from streamseg.vision.upsampling import Upsampler
 
 _Share = Annotated[float, Meta(ge=0, le=1)]
@@ -54,10 +54,8 @@ class FreeSpace(Node):
         if picture.ignored:  # the robot's own body is neither ground nor an obstacle
             runs = run_tools.blank(runs, picture.ignored)
             passable = run_tools.blank(runs, picture.ignored, 1)
-        area, box, x, y = run_tools.measure(runs, 2)[1]
-        blue, green, red = map(round, cv2.mean(small, ground)[:3])
-        region = Region(
-            1, box, area, (round(x, 2), round(y, 2)), (0, 0), (red, green, blue), self._born
+        row = region_row(
+            1, run_tools.measure(runs, 2)[1], cv2.mean(small, ground), (0, 0), self._born
         )
-        segmentation = Segmentation(stamp, runs, [region] if area else [], stamp.sequence == 0)
+        segmentation = Segmentation(stamp, runs, [row] if row.area else [], stamp.sequence == 0)
         yield segmentation.with_extras(ground_ends=ground_ends(passable))

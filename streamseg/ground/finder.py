@@ -5,6 +5,7 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Image
 from streamseg.base.results import Runs
+from streamseg.vision.averaging import blend
 from streamseg.vision.barrier import barrier_distance
 
 Patch = tuple[float, float, float, float]  # x, y, width, height, as shares of the frame
@@ -27,15 +28,15 @@ class GroundFinder:
         self._patch, self._tolerance = patch, tolerance
         self._colour: np.ndarray | None = None
         self._grain = self._time = 0.0
-        self._doubt, self._seen_at = np.float32(0), -np.inf
+        self._doubt, self._seen_at = np.zeros((), np.float32), -np.inf
 
     def update(self, lab: Image, time: float) -> ByteMap:
         seeds = self._seeds(lab, time)
         barrier = barrier_distance(lab, seeds, AXES)
         excess = np.minimum(barrier / (self._tolerance + GRAIN_GAIN * self._grain), CLEAR_OBSTACLE)
         # A faint kerb shows only in some frames, so doubt lingers. A clear obstacle counts at once.
-        keep = np.exp((self._seen_at - time) / STEADYING_SECONDS)
-        self._doubt, self._seen_at = excess + keep * (self._doubt - excess), time
+        self._doubt = blend(self._doubt, excess, time - self._seen_at, STEADYING_SECONDS)
+        self._seen_at = time
         ground = ((cv2.blur(self._doubt, (5, 5)) < 1) & (excess < CLEAR_OBSTACLE)).view(np.uint8)
         return cv2.medianBlur(_with_markings(ground, lab), 3)
 
@@ -52,10 +53,9 @@ class GroundFinder:
         if np.abs(usual - self._colour) @ AXES > _JUMP:
             typical = np.abs(sample - self._colour) @ AXES <= self._grain + 2
         else:
-            rate = 1 - np.exp((self._time - time) / _MEMORY_SECONDS)
-            spread = np.abs(sample - usual) @ AXES
-            self._colour, self._time = self._colour + rate * (usual - self._colour), time
-            self._grain += rate * (float(np.median(spread)) - self._grain)
+            spread, seconds, self._time = np.abs(sample - usual) @ AXES, time - self._time, time
+            self._colour = blend(self._colour, usual, seconds, _MEMORY_SECONDS)
+            self._grain = blend(self._grain, float(np.median(spread)), seconds, _MEMORY_SECONDS)
             typical = spread <= 2 * self._grain + 1
         seeds = np.zeros((rows, columns), np.uint8)
         seeds[place] = typical

@@ -7,6 +7,7 @@ from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
 from streamseg.base.kernels import f32, kernel, u32
 from streamseg.objects.crop import SIDE, Crop
 from streamseg.vision import palette
+from streamseg.vision.averaging import blend
 from streamseg.vision.pooling import pool_bins
 
 ADAPTIVE_SECONDS = 0.3
@@ -19,10 +20,6 @@ LOCAL_SPREAD = 0.4
 GRAIN_BLUR, SURROUND_BLUR = 1.5, 3.0  # pixels
 _STEPS = 16  # a channel
 _CELLS = 8  # a side of the crop
-
-
-def learning_rate(seconds: float, time_constant: float) -> float:
-    return float(1 - np.exp(-seconds / time_constant))
 
 
 def log_odds(counts: np.ndarray, floor: float) -> np.ndarray:
@@ -46,8 +43,8 @@ class ColourModel:
         shares = _smooth(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
         if self._shares is None:
             self._shares = shares
-        rates = np.array([[learning_rate(seconds, each)] for each in self._seconds], np.float32)
-        self._shares += rates * (shares - self._shares)
+        for side, memory in enumerate(self._seconds):
+            self._shares[side] = blend(self._shares[side], shares[side], seconds, memory)
 
 
 class AnchoredColourModel(ColourModel):
@@ -77,7 +74,7 @@ class LocalColourModel:
         grid = (spread @ grid.reshape(2, _CELLS, -1)).reshape(grid.shape)
         if self._counts is None:
             self._counts = grid
-        self._counts += np.float32(learning_rate(seconds, LOCAL_SECONDS)) * (grid - self._counts)
+        self._counts = blend(self._counts, grid, seconds, LOCAL_SECONDS)
 
 
 _CELL = np.arange(SIDE) * _CELLS // SIDE

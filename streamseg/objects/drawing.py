@@ -11,6 +11,7 @@ from streamseg.objects.crop import SIDE
 from streamseg.objects.follower import Follower
 from streamseg.objects.target import Target
 from streamseg.vision import runs as run_tools
+from streamseg.vision.region_rows import region_row
 from streamseg.vision.upsampling import Upsampler
 
 
@@ -44,17 +45,12 @@ def tabulate(targets: Mapping[int, Target], runs: Runs) -> tuple[list[Region], l
     numbered = Runs(runs.shape, np.searchsorted(ids, runs.ids).astype(np.uint16), runs.lengths)
     regions, statuses = [], []
     measures = run_tools.measure(numbered, len(ids))[1:]
-    for object_id, (area, box, x, y) in zip(ids[1:].tolist(), measures, strict=True):
+    for object_id, measured in zip(ids[1:].tolist(), measures, strict=True):
         target, follower = targets[object_id], targets[object_id].follower
+        area = measured[0]
         if area and follower:
-            blue, green, red = map(round, cv2.mean(follower.crop.image, follower.mask)[:3])
-            across, down = follower.velocity.round(1).tolist()
-            centroid = round(x, 2), round(y, 2)
-            regions.append(
-                Region(
-                    object_id, box, area, centroid, (across, down), (red, green, blue), target.born
-                )
-            )
+            bgr, velocity = cv2.mean(follower.crop.image, follower.mask), follower.velocity.tolist()
+            regions.append(region_row(object_id, measured, bgr, velocity, target.born))
         state = "occluded" if target.state == "tracked" and not area else target.state
         statuses.append(
             ObjectStatus(object_id, state, round(float(target.confidence), 3) if area else 0.0)

@@ -10,8 +10,8 @@ from scipy import linalg
 
 from streamseg.arrays import ByteMap, Field, Image, Matrix
 from streamseg.learned.backbone import spread
-from streamseg.objects.colour import learning_rate
 from streamseg.objects.crop import SIDE, Crop
+from streamseg.vision.averaging import blend
 from streamseg.vision.scaling import shrink
 
 RIDGE = 0.05
@@ -83,15 +83,15 @@ class FilterCue:
         rooted = features * np.sqrt(weight)[:, None]
         equations = np.vstack((rooted.T @ rooted, (weight * (inside - 0.5)) @ features))
         if self._first is None:
-            self._first, self._recent = equations, equations.copy()
+            self._first, self._recent = equations, equations
             # A penalty in proportion to each channel's variance stands in for standardising it.
             variance = features.var(axis=0)
             self._usual, self._scale = features.mean(axis=0), 1 / np.sqrt(variance + 0.01)
             self._identity = self._describe(features, inside)
             self._penalty = np.diag(RIDGE * (variance + 0.01 * variance.mean()) + 1e-6)
-        self._recent += learning_rate(seconds, MEMORY_SECONDS) * (equations - self._recent)
-        rate = learning_rate(seconds, _IDENTITY_SECONDS)
-        self._identity += rate * (self._describe(features, inside) - self._identity)
+        self._recent = blend(self._recent, equations, seconds, MEMORY_SECONDS)
+        seen = self._describe(features, inside)
+        self._identity = blend(self._identity, seen, seconds, _IDENTITY_SECONDS)
         both = FIRST_SHARE * self._first + (1 - FIRST_SHARE) * self._recent
         gram = (
             both[:-1].astype(float)

@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Matrix
-from streamseg.objects.colour import learning_rate, log_odds
+from streamseg.objects.colour import log_odds
 from streamseg.objects.crop import Crop, window_around
 from streamseg.objects.cut import graph_cut
 from streamseg.objects.filters import FilterCue
 from streamseg.objects.scene import Scene
 from streamseg.vision import palette
+from streamseg.vision.averaging import blend
 from streamseg.vision.pooling import pool_bins
 
 APPEARANCE_SECONDS = 2.0
@@ -47,11 +48,9 @@ class AppearanceModel:
         return min(1.0, float(np.sqrt(self.colours * other.colours).sum()))
 
     def follow(self, seen: "AppearanceModel", seconds: float, pace: float) -> None:
-        rate = np.float32(learning_rate(seconds * pace, APPEARANCE_SECONDS))
-        self.colours = self.colours + rate * (seen.colours - self.colours)
-        growth = learning_rate(seconds, SIZE_SECONDS)
-        self.size = self.size + growth * (seen.size - self.size)
-        self.area += growth * (seen.area - self.area)
+        self.colours = blend(self.colours, seen.colours, seconds * pace, APPEARANCE_SECONDS)
+        self.size = blend(self.size, seen.size, seconds, SIZE_SECONDS)
+        self.area = blend(self.area, seen.area, seconds, SIZE_SECONDS)
 
 
 class Search:

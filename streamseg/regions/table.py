@@ -7,6 +7,7 @@ from streamseg.base.kernels import kernel
 from streamseg.base.results import Region, Runs
 from streamseg.regions.track_store import TrackStore
 from streamseg.vision.pooling import pool_colour
+from streamseg.vision.region_rows import region_row
 from streamseg.vision.runs import measure
 
 
@@ -18,19 +19,17 @@ def tabulate(
     `velocity` is per slot, in reduced pixels a second.
     """
     count = len(velocity)
-    colours = np.rint(pool_colour(slots, count, small)[1]).astype(int).tolist()
+    colours = pool_colour(slots, count, small)[1].tolist()
     scale = np.divide(full.shape, slots.shape)[::-1]
-    velocities = (velocity * scale).round(1).tolist()
+    velocities = (velocity * scale).tolist()
     ids = np.zeros(count, np.uint16)
     regions = []
-    for slot, (area, box, x, y) in enumerate(measure(full, count)):
-        if slot and area:
-            track, (blue, green, red) = store.tracks[slot], colours[slot]
+    for slot, measured in enumerate(measure(full, count)):
+        if slot and measured[0]:
+            track = store.tracks[slot]
             ids[slot] = track.id
-            centroid, speed = (round(x, 2), round(y, 2)), tuple(velocities[slot])
-            regions.append(
-                Region(track.id, box, area, centroid, speed, (red, green, blue), track.born)
-            )
+            row = region_row(track.id, measured, colours[slot], velocities[slot], track.born)
+            regions.append(row)
     regions.sort(key=lambda region: region.id)
     return Runs(full.shape, ids[full.ids], full.lengths), regions
 
