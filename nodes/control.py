@@ -6,7 +6,8 @@ from msgspec import Meta
 
 from streamseg.base.errors import StreamsegError, unknown
 from streamseg.net.control_socket import ControlSocket
-from streamseg.runtime.node import NodeSettings, Service
+from streamseg.runtime.node import NodeSettings
+from streamseg.runtime.switchboard import Service
 
 
 class ControlSettings(NodeSettings, frozen=True):

@@ -53,7 +53,7 @@ class NcutLabeler(Node):
             check_dense(facts, 'graph = "all"')
 
     def open(self) -> None:
-        self._chosen = self.context.durable_counters(2).view(np.float64)  # whether, and to what
+        self._chosen = self.context.durable_counters("granularity", 2, np.float64)  # set?, value
 
     def command(self, command: Granularity) -> dict[str, object]:
         self._chosen[:] = 1, command.value

@@ -86,6 +86,7 @@ class ObjectTracker(Node):
     inputs = (Picture, Superpixels)
     outputs = (Segmentation,)
     on_request = (Evidence,)
+    role = "objects"
     commands: ClassVar = {"add": Add, "remove": Remove}
 
     def files_read(self) -> list[Path]:
@@ -127,7 +128,7 @@ class ObjectTracker(Node):
         )
 
     def open(self) -> None:
-        ledger = self.context.durable_counters(LEDGER_SIZE).view(np.float64)
+        ledger = self.context.durable_counters("objects", LEDGER_SIZE, np.float64)
         self._group = ObjectGroup(self._method(), ledger)
 
     def reset(self) -> None:

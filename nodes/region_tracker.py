@@ -45,7 +45,7 @@ class RegionTrackerNode(Node):
         return message
 
     def open(self) -> None:
-        pool = IdPool(self.context.durable_counters(ID_COUNT))
+        pool = IdPool(self.context.durable_counters("ids", ID_COUNT))
         self._store = TrackStore(pool, self.settings.memory_seconds)
         method = RegionTracker if self.settings.method == "models" else OverlapMatcher
         self._labeller = method(self._store)

@@ -52,10 +52,12 @@ class Sink(Node):
     Settings = SinkSettings
     settings: SinkSettings
     inputs: tuple[type, ...] = (Segmentation,)
-    deliver: Callable[[Result], None] | None = None  # in the caller's process
 
-    def __init__(self, settings: SinkSettings) -> None:
+    def __init__(
+        self, settings: SinkSettings, deliver: Callable[[Result], None] | None = None
+    ) -> None:
         super().__init__(settings)
+        self._deliver = deliver
         given = {key: getattr(settings, key) for key in (*_FOLDERS, *_FILES)}
         self._paths = {key: user_path(path) for key, path in given.items() if path}
         if settings.video:
@@ -115,14 +117,14 @@ class Sink(Node):
             writer.write(result)
         if picture:
             self._overlay.write(overlay(picture.image, result.labels), result.media_time)
-        if self.deliver:
-            self.deliver(result)
+        if self._deliver:
+            self._deliver(result)
 
     def close(self) -> None:
         self._to_close.close()
 
     def _open_writers(self) -> Iterator[Writer]:
-        paths, begun = self._paths, self.context.durable_counters(1)
+        paths, begun = self._paths, self.context.durable_counters("begun", 1)
         resume = bool(begun[0])
         if "jsonl" in paths:
             yield JsonlWriter(paths["jsonl"], resume, self.settings.rle, self.settings.polygons)

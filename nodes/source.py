@@ -21,12 +21,12 @@ class VideoSource(Source):
     settings: SourceSettings
     outputs = (Picture, Frame)
 
-    def __init__(self, settings: SourceSettings) -> None:
+    def __init__(self, settings: SourceSettings, arrays: Iterable[object] | None = None) -> None:
         super().__init__(settings)
         self.max_frames = settings.max_frames
         self.live = settings.live or settings.loop or is_camera(str(settings.uri))
         self.is_blank = settings.uri == ""
-        self.input = LiveInput(settings) if self.live else StoredInput(settings)
+        self.input = LiveInput(settings) if self.live else StoredInput(settings, arrays)
         self._mask_path = user_path(settings.ignore) if settings.ignore else None
         self._after_break: Capture | None = None
         self._shape: tuple[int, ...] | None = None

@@ -9,7 +9,8 @@ from streamseg.net.endpoints import host_and_port
 from streamseg.nodes.object_tracker import Evidence
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.runtime.messages import Message
-from streamseg.runtime.node import NodeSettings, Service
+from streamseg.runtime.node import NodeSettings
+from streamseg.runtime.switchboard import Service
 from streamseg.viewer.monitor import Monitor
 
 

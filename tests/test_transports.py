@@ -19,8 +19,8 @@ from test_videos import encoded
 
 import streamseg
 from streamseg import StreamsegError
+from streamseg.base.damage import Damaged
 from streamseg.base.errors import redact
-from streamseg.sources.damage import Damaged
 from streamseg.sources.live import cameras, feeds
 from streamseg.sources.live.pacing import Lag
 

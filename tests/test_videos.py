@@ -22,7 +22,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamseg import StreamsegError
-from streamseg.sources.damage import Damaged
+from streamseg.base.damage import Damaged
 from streamseg.sources.decoder import Decoder
 from streamseg.sources.nal_units import FrameNumbers
 from streamseg.sources.video_file import VideoFile

@@ -13,7 +13,7 @@ from streamseg.api import presets
 from streamseg.base.errors import StreamsegError
 from streamseg.base.results import Result
 from streamseg.net.mailbox import Mailbox
-from streamseg.runtime.graph import CALLER, Graph
+from streamseg.runtime.graph import Graph
 from streamseg.runtime.graph_file import Tables
 from streamseg.runtime.supervisor import Supervisor
 from streamseg.sources.frames import is_one_image
@@ -33,25 +33,28 @@ class Session:
         settings: Settings,
         processes: bool,
     ) -> None:
-        placed: dict[str, object] = {**(settings or {}), "sink.process": CALLER}
-        arrays = None
+        # It must not refer to `self`, or a session that is dropped would never be finalized.
+        def deliver(result: Result) -> None:
+            if live:
+                mailbox.put([result])
+            else:
+                ready.append(result)
+
+        arguments: dict[str, object] = {"sink": deliver}
         if isinstance(source, str | int | os.PathLike):
             options["uri"] = str(source) if isinstance(source, int) else os.fspath(source)
         elif isinstance(source, Iterable):
-            placed["source.process"] = CALLER
-            arrays = [source] if is_one_image(source) else source
+            arguments["source"] = [source] if is_one_image(source) else source
         else:
             kind = type(source).__name__
             raise StreamsegError(f"a {kind} is not a path, a URL or a stream of arrays")
-        graph = Graph(presets.configure(tables, options, placed, processes))
-        self._live = graph.sources["source"].live
-        if arrays is not None and self._live:
+        graph = Graph(presets.configure(tables, options, settings or {}, processes), arguments)
+        self.ready = ready = deque[Result]()
+        self._mailbox = mailbox = Mailbox()
+        self._live = live = graph.sources["source"].live
+        if live and "source" in arguments:
             raise StreamsegError("only a video file can be played as if live")
-        cast(Any, graph.sources["source"]).input.arrays = arrays
         graph.check()
-        self._sink = cast(Any, graph.vertices["sink"].node)
-        self.ready: deque[Result] = deque()
-        self._sink.deliver = self.ready.append
         self.supervisor = Supervisor(graph)
         if not self._live:  # whose thread the mailbox stops
             # Also at exit, while all still works: once the interpreter takes itself apart,
@@ -78,8 +81,7 @@ class Session:
 
     def _newest_results(self) -> Generator[Result, None, None]:
         """A thread drives the run, so a slow loop skips results and never gets old ones."""
-        mailbox, supervisor = Mailbox(), self.supervisor
-        self._sink.deliver = lambda result: mailbox.put([result])
+        mailbox, supervisor = self._mailbox, self.supervisor
 
         def supervise() -> None:
             with supervisor:

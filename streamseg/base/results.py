@@ -110,9 +110,21 @@ class Result(msgspec.Struct, dict=True):
     def to_supervision(self) -> Any:
         """A `supervision.Detections` with a box, a mask and a `tracker_id` per region."""
         require("supervision", "to_supervision")
-        from streamseg.base.detections import to_detections
+        import supervision
 
-        return to_detections(self)
+        if not self.regions:
+            return supervision.Detections.empty()
+        ids = np.array(list(self.regions))
+        boxes = np.array([region.box for region in self.regions.values()], np.float32)
+        boxes[:, 2:] += boxes[:, :2]
+        confidences = [self.objects[each].confidence if self.objects else 1.0 for each in ids]
+        return supervision.Detections(
+            xyxy=boxes,
+            mask=self.labels == ids.astype(np.uint16)[:, None, None],
+            confidence=np.array(confidences, np.float32),
+            class_id=np.zeros_like(ids),  # its annotators colour by class unless told otherwise
+            tracker_id=ids,
+        )
 
     def record(self) -> dict[str, object]:
         """Everything but the labels, as it is written to JSON lines."""

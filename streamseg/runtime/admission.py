@@ -29,7 +29,7 @@ class Admission:
         self._source = graph.sources[vertex.name]
         self._sinks = [sink.name for sink in graph.sinks(vertex.name)]
         self._held = graph.frames_held(vertex.name)
-        self._counts = self._source.context.durable_counters(_DONE + len(self._sinks))
+        self._counts = self._source.context.durable_counters("frames", _DONE + len(self._sinks))
         self._decoded_before = int(self._counts[_DECODED])
         self._damaged_before = int(self._counts[_DAMAGED])
         self._epoch: int | None = None  # None until the graph is ready, and once finished

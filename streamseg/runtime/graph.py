@@ -3,7 +3,7 @@
 import graphlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -13,9 +13,9 @@ from typing import Annotated, Any
 import msgspec
 
 from streamseg.base.errors import StreamsegError, cause_of, unknown
-from streamseg.runtime.graph_file import Tables
+from streamseg.runtime.graph_file import Tables, override
 from streamseg.runtime.messages import ClipMessage, Message
-from streamseg.runtime.node import Node, Service, Source
+from streamseg.runtime.node import Node, Source
 from streamseg.runtime.settings import convert
 
 CALLER = "caller"  # the process that started the run
@@ -63,14 +63,18 @@ class Vertex:
 
 
 class Graph:
-    """Raises StreamsegError for anything that the tables alone show to be wrong."""
+    """Raises StreamsegError for anything that the tables alone show to be wrong.
 
-    def __init__(self, tables: Tables) -> None:
+    `arguments` holds, by node, a Python object for its constructor, after the settings. Such a
+    node runs in this process; the other processes build their idle copy of it without the object.
+    """
+
+    def __init__(self, tables: Tables, arguments: Mapping[str, object] = {}) -> None:
         if not 0 < len(tables) <= MOST_NODES:
             raise StreamsegError(f"a graph needs 1 to {MOST_NODES} nodes, not {len(tables)}")
-        self.tables = tables
-        vertices = {name: _vertex(name, table) for name, table in tables.items()}
-        self.services = {n: v.node for n, v in vertices.items() if isinstance(v.node, Service)}
+        self.tables = override(tables, {f"{name}.process": CALLER for name in arguments})
+        vertices = {name: _vertex(name, table, arguments) for name, table in self.tables.items()}
+        self.services = {n: v.node for n, v in vertices.items() if v.node.is_service}
         vertices = {name: vertex for name, vertex in vertices.items() if name not in self.services}
         self.vertices = {name: vertices[name] for name in _upstream_first(vertices)}
         for vertex in self:
@@ -209,7 +213,7 @@ def node_class(kind: str) -> type[Node]:
     return found
 
 
-def _vertex(name: str, table: dict[str, Any]) -> Vertex:
+def _vertex(name: str, table: dict[str, Any], arguments: Mapping[str, object]) -> Vertex:
     keys = Placement.__struct_fields__
     placement = convert({key: table[key] for key in keys if key in table}, Placement, name)
     for word in (name, placement.process or name):
@@ -217,7 +221,8 @@ def _vertex(name: str, table: dict[str, Any]) -> Vertex:
             raise StreamsegError(f"the name {word!r} must be 1 to 64 letters, digits, _ . or -")
     kind = node_class(type_of(name, table))
     values = {key: value for key, value in table.items() if key not in keys}
-    node = kind(convert(values, kind.Settings, name, also_known=keys))
+    given = [arguments[name]] if name in arguments else []
+    node = kind(convert(values, kind.Settings, name, also_known=keys), *given)
     if placement.workers > 1 and not (node.stateless and node.outputs):
         raise StreamsegError(f"{name} keeps state between frames, so it can have only one worker")
     return Vertex(name, node, placement)

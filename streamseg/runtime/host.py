@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 import zmq
@@ -25,7 +25,7 @@ from streamseg.runtime.messages import Message
 from streamseg.runtime.node import Context, Node, Source
 from streamseg.runtime.node_runner import NodeRunner
 from streamseg.runtime.settings import convert
-from streamseg.runtime.switchboard import Switchboard
+from streamseg.runtime.switchboard import Service, Switchboard
 
 HEARTBEAT_SECONDS = 0.25
 # On files a busy process sends in bursts, so that the next one wakes less and keeps its caches.
@@ -46,7 +46,8 @@ class Host:
         switchboard: Switchboard | None = None,
     ) -> None:
         self._switchboard = switchboard  # in the caller's process only
-        self._services = ExitStack()
+        self._services = [node for node in graph.services.values() if isinstance(node, Service)]
+        self._open_services = ExitStack()
         self._graph, self._name, self._directory, self._report = graph, name, directory, report
         self._drivers: dict[str, NodeRunner | Admission] = {}
         self._opened: list[str] = []
@@ -62,10 +63,10 @@ class Host:
         graph = self._graph
         if self._switchboard:
             self._switchboard.wake = self._wake
-            for service in graph.services.values():
+            for service in self._services:
                 service.switchboard = self._switchboard
                 service.open()
-                self._services.callback(service.close)
+                self._open_services.callback(service.close)
         for vertex in graph.hosts.get(self._name, ()):
             live, alone = graph.sources[vertex.source].live, len(graph.sources) == 1
             node = vertex.node
@@ -155,7 +156,7 @@ class Host:
     def close(self) -> None:
         for source in self._graph.sources:
             self.halt(source)
-        self._services.close()
+        self._open_services.close()
         self._links.close()
         self._alarm.close()
         self._bell.close()
@@ -172,8 +173,9 @@ class Host:
 
     def _deliver(self, parcel: Parcel, message: Message | None) -> None:
         if isinstance(parcel, Copy):
-            for service in self._graph.services.values() if message else ():
-                service.observe(parcel.sender, cast(Message, message))
+            assert message
+            for service in self._services:
+                service.observe(parcel.sender, message)
         elif isinstance(parcel, Reply):
             if self._switchboard:
                 self._switchboard.accept(parcel)

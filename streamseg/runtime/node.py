@@ -5,18 +5,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 import numpy as np
 
+from streamseg.base.damage import DamageLog
 from streamseg.base.errors import StreamsegError
 from streamseg.base.results import Header, Stamp
 from streamseg.runtime.messages import Message
-from streamseg.sources.damage import DamageLog
-
-if TYPE_CHECKING:
-    from streamseg.runtime.switchboard import Switchboard
 
 SourceState = Literal["connecting", "streaming", "lost", "ended"]
 
@@ -39,17 +36,18 @@ class Context:
     directory: Path | None
     damage: DamageLog = field(default_factory=DamageLog)  # for a source: the frames that it skips
 
-    def durable_counters(self, size: int) -> np.ndarray:
-        """`size` int64 values, zero at first, that outlive a restart of this node."""
+    def durable_counters(self, name: str, size: int, dtype: type = np.int64) -> np.ndarray:
+        """`size` values, zero at first, that outlive a restart of this node."""
+        counters: np.ndarray = np.zeros(size, dtype)
         if self.directory is None:
-            return np.zeros(size, np.int64)
-        path = self.directory / f"{self.name}.{size}.counters"
+            return counters
+        path = self.directory / f"{self.name}:{name}"  # no node has a colon in its name
         try:
             with path.open("ab") as file:  # not sparse: on a full disk, filling a hole is SIGBUS
-                file.write(bytes(8 * size - file.tell()))
+                file.write(bytes(counters.nbytes - file.tell()))
         except OSError as error:
             raise no_room_in(self.directory.parent, error.strerror) from None
-        return np.asarray(np.memmap(path, np.int64, "r+"))
+        return np.asarray(np.memmap(path, counters.dtype, "r+"))
 
 
 def no_room_in(folder: object, reason: str | None) -> StreamsegError:
@@ -69,6 +67,8 @@ class Node:
     on_request: Sequence[type[Message]] = ()  # emitted only while `context.is_watched` them
     commands: ClassVar[Mapping[str, type[msgspec.Struct]]] = {}  # by name; see `command`
     stateless = False  # so it may have several workers
+    is_service = False  # see `Service`
+    role: Literal["regions", "objects"] = "regions"  # what the ids of its Segmentation stand for
     context: Context  # set before `open`
     process: Callable[..., Iterable[Message] | None]
 
@@ -117,18 +117,6 @@ class Node:
 
     def close(self) -> None:
         """Release resources and complete outputs. Called after failures too."""
-
-
-class Service(Node):
-    """A node beside the graph, in the caller's process, such as the viewer.
-
-    It has no ports and takes no credit, so it cannot hold the graph up.
-    """
-
-    switchboard: "Switchboard"  # set before `open`
-
-    def observe(self, sender: str, message: Message) -> None:
-        """A message that was asked for with `switchboard.watch`."""
 
 
 class Capture(msgspec.Struct, frozen=True):

@@ -15,6 +15,7 @@ from streamseg.runtime.graph import Graph
 from streamseg.runtime.health import Health
 from streamseg.runtime.links import Links, Reply, Request, Watch
 from streamseg.runtime.messages import Message
+from streamseg.runtime.node import Node
 
 ANSWER_SECONDS = 10.0
 _WATCH_SECONDS = 1.5
@@ -82,3 +83,16 @@ class Switchboard:
         for ticket, (_, node, _) in self._unanswered.copy().items():
             if node in self._out_of_reach:
                 self.accept(Reply(ticket, None, reason))
+
+
+class Service(Node):
+    """A node beside the graph, in the caller's process, such as the viewer.
+
+    It has no ports and takes no credit, so it cannot hold the graph up.
+    """
+
+    is_service = True
+    switchboard: Switchboard  # set before `open`
+
+    def observe(self, sender: str, message: Message) -> None:
+        """A message that was asked for with `switchboard.watch`."""

@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
-from streamseg.sources.damage import Damaged
 
 T = TypeVar("T")
 _LEAST_STEP = 2e-6  # so that times still rise once rounded to microseconds

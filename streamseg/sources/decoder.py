@@ -11,9 +11,9 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.frame import PictureType
 
+from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
 from streamseg.sources import nal_units
-from streamseg.sources.damage import Damaged
 from streamseg.sources.frames import MOST_PIXELS, check_size
 
 PIXEL_LIMIT = {"max_pixels": str(2 * MOST_PIXELS)}  # padding counts towards it

@@ -13,11 +13,11 @@ from msgspec import Meta
 
 from streamseg.arrays import Image
 from streamseg.base import extras
+from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError, redact
 from streamseg.base.paths import user_path
 from streamseg.runtime.node import Capture, Context, Gap, NodeSettings, SourceState
 from streamseg.sources import images
-from streamseg.sources.damage import Damaged
 from streamseg.sources.frames import Decoded, to_bgr
 from streamseg.sources.live import cameras, feeds
 from streamseg.sources.live.pacing import Sleep
@@ -85,10 +85,10 @@ class SourceSettings(NodeSettings, frozen=True):
 class StoredInput:
     """Files and arrays: read only when the graph has room, so no frame is dropped."""
 
-    def __init__(self, settings: SourceSettings) -> None:
+    def __init__(self, settings: SourceSettings, arrays: Iterable[object] | None = None) -> None:
         self._uri, self._fps = str(settings.uri), settings.fps
         self._path = user_path(self._uri)
-        self.arrays: Iterable[object] | None = None  # in place of the uri, in the caller's process
+        self._arrays = arrays  # in place of the uri
         self._topic = settings.topic
         self._video: Any = None  # the open video, pipe or bag
         self._decoded = 0
@@ -105,7 +105,7 @@ class StoredInput:
 
     def check(self) -> Image | None:
         """The first frame, unless looking at it would use it up."""
-        if self.arrays is not None:
+        if self._arrays is not None:
             return None
         if not self._uri:
             raise StreamsegError("the source has no uri; give one with --set source.uri=FILE")
@@ -135,8 +135,8 @@ class StoredInput:
     def open(self, context: Context) -> None:
         self._damage = context.damage
         self._frames: Iterator[Decoded | Damaged | Gap]
-        if self.arrays is not None:
-            self._frames = self._from_arrays(self.arrays)
+        if self._arrays is not None:
+            self._frames = self._from_arrays(self._arrays)
         elif is_pipe(self._path):
             self._frames = self._video = Prefetch(self._from_pipe(), context.wake)
         else:
@@ -227,7 +227,7 @@ class LiveInput:
         self._reader = LiveReader(
             feed, label, stall, hang, connect_seconds, context.wake, context.damage
         )
-        self._start = context.durable_counters(1)  # so that media time runs on after a restart
+        self._start = context.durable_counters("start", 1)  # media time runs on after a restart
         self._offset: float | None = None
 
     def grab(self) -> Capture | Gap:

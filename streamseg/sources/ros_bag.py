@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from rosbags.rosbag2 import Reader
 from rosbags.typesys import Stores, get_typestore
 
+from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError, cause_of, unknown
 from streamseg.base.results import Header
 from streamseg.sources.clock import Clock, timed
-from streamseg.sources.damage import Damaged
 from streamseg.sources.frames import Decoded
 from streamseg.sources.ros_image import Undecodable, decode_message
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
+from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
 from streamseg.sources.clock import Clock, timed
-from streamseg.sources.damage import Damaged
 from streamseg.sources.decoder import PIXEL_LIMIT, Decoder, Frame
 from streamseg.sources.display import Display
 from streamseg.sources.frames import Decoded

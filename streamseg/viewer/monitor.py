@@ -81,7 +81,7 @@ class Monitor:
             snapshot = frames.setdefault(message.stamp.index, Snapshot())
             if isinstance(message, Picture):
                 snapshot.picture = message
-            elif isinstance(message, Segmentation) and "add" in vertex.node.commands:
+            elif isinstance(message, Segmentation) and vertex.node.role == "objects":
                 snapshot.objects = message
             elif isinstance(message, Segmentation) and self._is_final(vertex):
                 snapshot.regions.append(message)
@@ -110,7 +110,7 @@ class Monitor:
         shown = replace(snapshot, regions=[*snapshot.regions], details=snapshot.details | details)
         for vertex in self._nodes(source):
             layer = self._nearest(vertex.name, picture.stamp.index)
-            if layer and "add" in vertex.node.commands:
+            if layer and vertex.node.role == "objects":
                 shown.objects = layer if _is_near(layer, picture) else _as_lost(layer)
             elif layer and _is_near(layer, picture):
                 shown.regions.append(layer)
@@ -205,7 +205,7 @@ class Monitor:
         vertices = self._board.graph.vertices
         receivers = (vertices[name] for name, _ in vertex.receivers.get(Segmentation, ()))
         reworked = any(Segmentation in receiver.offers for receiver in receivers)
-        return Segmentation in vertex.offers and ("add" in vertex.node.commands or not reworked)
+        return Segmentation in vertex.offers and (vertex.node.role == "objects" or not reworked)
 
 
 def _is_near(message: Message, picture: Picture) -> bool:

@@ -16,9 +16,9 @@ from av.container import InputContainer
 from av.format import Flags
 
 from streamseg.arrays import Image
+from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
 from streamseg.sources.clock import Clock, timed
-from streamseg.sources.damage import Damaged
 from streamseg.sources.decoder import Decoder, Frame
 from streamseg.sources.display import Display
 from streamseg.sources.live import tls

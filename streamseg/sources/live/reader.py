@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from streamseg.arrays import Image
+from streamseg.base.damage import Damaged, DamageLog
 from streamseg.base.errors import StreamsegError
 from streamseg.sources.clock import Clock
-from streamseg.sources.damage import Damaged, DamageLog
 from streamseg.sources.live.cameras import FeedLost
 from streamseg.sources.live.feeds import Arrival
 from streamseg.sources.live.pacing import Sleep
