@@ -74,8 +74,8 @@ class Runs(msgspec.Struct, frozen=True):
         return np.repeat(self.ids, self.lengths).reshape(self.shape)
 
 
-class Result(msgspec.Struct, dict=True):
-    """One frame's segmentation. Nothing in it is shared with the pipeline."""
+class ResultFields(msgspec.Struct):
+    """What a result and its published message hold in the same form, in the order written."""
 
     source: str
     epoch: int
@@ -86,11 +86,16 @@ class Result(msgspec.Struct, dict=True):
     monotonic_time: float
     latency_ms: float  # from the decoder's output to the sink
     scene_start: bool  # no id continues from the previous result
+    extras: dict[str, Any] = {}  # what other nodes have added
+    header: Header | None = None
+
+
+class Result(ResultFields, dict=True, kw_only=True):
+    """One frame's segmentation. Nothing in it is shared with the pipeline."""
+
     regions: dict[int, Region]
     runs: Runs
     objects: dict[int, ObjectStatus] = {}  # when following objects
-    extras: dict[str, Any] = {}  # what other nodes have added
-    header: Header | None = None
 
     @cached_property
     def labels(self) -> LabelMap:

@@ -1,12 +1,12 @@
 """The published format, which docs/publishing.md specifies: one MessagePack map a message."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
 
-from streamseg.base.results import LONGEST_SIDE, Header, ObjectStatus, Region, Result, Runs
+from streamseg.base.results import LONGEST_SIDE, ObjectStatus, Region, Result, ResultFields, Runs
 
 VERSION = 1
 LARGEST_MESSAGE = 16 << 20
@@ -26,25 +26,14 @@ class Status(msgspec.Struct, tag="status", frozen=True):
     version: int = VERSION
 
 
-class _Result(msgspec.Struct, tag="result"):
+class _Result(ResultFields, tag="result", kw_only=True):
     version: int
-    source: str
-    epoch: int
-    index: int
-    name: str | None
-    media_time: float
-    wall_time: float
-    monotonic_time: float
-    latency_ms: float
-    scene_start: bool
     width: _Side
     height: _Side
     regions: list[Region]
     run_ids: bytes
     run_lengths: bytes
     objects: list[ObjectStatus] = []
-    extras: dict[str, Any] = {}
-    header: Header | None = None
 
 
 _decoder = msgspec.msgpack.Decoder(_Result | Status)
