@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from streamseg.arrays import IntMatrix, Matrix
 from streamseg.base.errors import StreamsegError
@@ -15,8 +15,13 @@ from streamseg.runtime.messages import ClipMessage, Message
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision.description import SuperpixelGraph
 
-_LIVE_HELD = 2
+# A live source gets credit for every frame that may wait, and under overload each of those adds to
+# the latency. So the wait is turned into frames at this rate; a faster camera fills a clip sooner.
+_FASTEST_FPS = 60
+_LEAST_HELD = 2  # however short the wait: this credit also keeps the other nodes busy
 MOST_DENSE_SUPERPIXELS = 4000  # a clip; an n x n matrix of them takes 64 MB
+
+Wait = Annotated[float, Meta(ge=0, description="for a clip to fill; {live = N} exempts files")]
 
 
 class Observations(ClipMessage, frozen=True):
@@ -29,16 +34,16 @@ class Clip(ClipMessage, frozen=True):
     graphs: list[SuperpixelGraph]
 
 
+class LiveOnly(Struct, frozen=True, forbid_unknown_fields=True):
+    """A limit that does not apply to files."""
+
+    live: Wait
+
+
 class ClipSettings(NodeSettings, frozen=True):
     length: Annotated[int, Meta(ge=1, le=16, description="frames a clip")] = 6
     overlap: Annotated[int, Meta(ge=0, description="frames shared with the previous clip")] = 1
-    max_wait_ms: (
-        Annotated[float, Meta(ge=0, description="for a clip to fill; unset, a file has no limit")]
-        | None
-    ) = None
-    live_wait_ms: Annotated[
-        float, Meta(ge=0, description="a live source's limit while max_wait_ms is unset")
-    ] = 45.0
+    max_wait_ms: Wait | LiveOnly = LiveOnly(45.0)
 
     def __post_init__(self) -> None:
         if self.overlap >= self.length:
@@ -54,9 +59,14 @@ class ClipBuffer(Node):
     outputs = (Observations, Clip)
 
     def frames_held(self, live: bool) -> int:
-        """Credit covers them, and under overload every frame of credit adds to the latency."""
-        most = self.settings.length - 1
-        return min(most, _LIVE_HELD) if live else most
+        most, limit = self.settings.length - 1, self._limit_ms(live)
+        if not live or limit is None:
+            return most
+        return int(min(most, max(_LEAST_HELD, limit * _FASTEST_FPS / 1000)))
+
+    def _limit_ms(self, live: bool) -> float | None:
+        limit = self.settings.max_wait_ms
+        return (limit.live if live else None) if isinstance(limit, LiveOnly) else limit
 
     def check(self, facts: dict[str, int]) -> None:
         facts["clip_superpixels"] = self.settings.length * facts.get("superpixels", 0)
@@ -77,11 +87,9 @@ class ClipBuffer(Node):
 
     def _is_urgent(self, latest: Features) -> bool:
         """Whether waiting for one more frame would keep the oldest waiting too long."""
-        limit = self.settings.max_wait_ms
+        limit = self._limit_ms(self.context.live)
         if limit is None:
-            if not self.context.live:
-                return False
-            limit = self.settings.live_wait_ms
+            return False
         waited = latest.stamp.media_time - self._frames[-self._new].stamp.media_time
         return latest.scene_start or 1000 * (waited + latest.seconds) > limit
 

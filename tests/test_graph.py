@@ -10,6 +10,7 @@ from streamseg.base.results import Stamp
 from streamseg.runtime import graph_file, wire
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.messages import Frame
+from streamseg.runtime.node import Context
 
 STAMP = Stamp("source", 1, 2, 3, 0.5, 1e9, 12.0, "frame9")
 
@@ -122,3 +123,20 @@ def test_a_large_array_is_not_copied_and_must_be_there():
     assert np.shares_memory(wire.decode(parts, Frame).image, image)
     with pytest.raises(wire.WireError):
         wire.decode(parts[:1], Frame)
+
+
+def test_durable_counters_of_one_size_are_apart_and_outlive_their_node(tmp_path):
+    def counters(name, dtype):
+        context = Context("node", "source", False, False, True, print, bool, tmp_path)
+        return context.durable_counters(name, 2, dtype)
+
+    counters("frames", np.int64)[0] = 7
+    counters("level", np.float64)[1] = 0.5
+    assert counters("frames", np.int64).tolist() == [7, 0]
+    assert counters("level", np.float64).tolist() == [0, 0.5]
+
+
+def test_a_node_that_is_handed_an_object_runs_in_the_callers_process():
+    graph = Graph(graph_file.load_shipped("default"), {"sink": print})
+    assert [vertex.name for vertex in graph.hosts["caller"]] == ["sink"]
+    assert list(Graph(graph.tables).hosts) == list(graph.hosts)  # as the launcher builds it

@@ -7,8 +7,8 @@ from typing import Any
 
 from streamseg.base.errors import StreamsegError, unknown
 from streamseg.runtime import graph_file
-from streamseg.runtime.graph import CALLER, type_of
-from streamseg.runtime.graph_file import Tables
+from streamseg.runtime.graph import CALLER
+from streamseg.runtime.graph_file import Tables, type_of
 
 _REGION_GRAPHS = {"default": "default", "paper": "paper", "learned": "learned"}
 _OBJECT_GRAPHS = {"default": "track", "paper": "track_paper", "learned": "track_learned"}

@@ -40,7 +40,8 @@ def _node_lines(name: str, kind: type[Node]) -> Iterator[str]:
     yield f"  takes {type_names(kind.inputs)}; gives {type_names(kind.outputs)}" + (
         "; may have several workers" if kind.stateless else ""
     )
-    (schema,) = msgspec.json.schema_components([kind.Settings])[1].values()
+    (name_of,), schemas = msgspec.json.schema_components([kind.Settings], ref_template="{name}")
+    schema = schemas[name_of["$ref"]]
     for key, field in schema["properties"].items():
         default = msgspec.json.encode(field["default"]).decode() if "default" in field else "?"
         variant = field.get("anyOf", [field])[0]

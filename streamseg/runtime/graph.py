@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import msgspec
 
 from streamseg.base.errors import StreamsegError, cause_of, unknown
-from streamseg.runtime.graph_file import Tables, override
+from streamseg.runtime.graph_file import Tables, override, type_of
 from streamseg.runtime.messages import ClipMessage, Message
 from streamseg.runtime.node import Node, Source
 from streamseg.runtime.settings import convert
@@ -191,11 +191,6 @@ class Graph:
 @cache
 def registered_types() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in entry_points(group="streamseg.nodes")}
-
-
-def type_of(name: str, table: dict[str, Any]) -> str:
-    """A node's type is its name, less its stream's, unless its table says otherwise."""
-    return str(table.get("type") or name.rpartition(".")[2])
 
 
 def node_class(kind: str) -> type[Node]:

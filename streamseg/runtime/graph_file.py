@@ -62,6 +62,11 @@ def override(tables: Tables, settings: Mapping[str, object]) -> Tables:
     return tables
 
 
+def type_of(name: str, table: dict[str, Any]) -> str:
+    """A node's type is its name, less its stream's, unless its table says otherwise."""
+    return str(table.get("type") or name.rpartition(".")[2])
+
+
 def _plain(value: object, setting: str) -> object:
     """In the types that can be sent to another process."""
 
@@ -99,4 +104,11 @@ def _extended(stream: _Stream) -> Tables:
         if tables and name not in tables and not {"type", "inputs"} & table.keys():
             raise unknown("node", name, tables)
         tables[name] = tables.get(name, {}) | table
+        _migrate(name, tables[name], table)
     return tables
+
+
+def _migrate(name: str, merged: dict[str, Any], written: dict[str, Any]) -> None:
+    """Earlier files set a clip's `live_wait_ms`, which counted unless they set `max_wait_ms`."""
+    if type_of(name, merged) == "clip_buffer" and "live_wait_ms" in merged:
+        merged["max_wait_ms"] = written.get("max_wait_ms", {"live": merged.pop("live_wait_ms")})
