@@ -7,7 +7,8 @@ import supervision
 from helpers import cli, read_jsonl, read_video, same_labels, segment, track
 from hypothesis import given
 from hypothesis import strategies as st
-from mcap_ros2.reader import read_ros2_messages
+from mcap.reader import make_reader
+from mcap_ros2.decoder import DecoderFactory
 from PIL import Image
 from pycocotools import mask as coco
 from rosbags.rosbag2 import Reader, StoragePlugin, Writer
@@ -22,6 +23,12 @@ from streamseg.outputs.shapes import coco_rles
 STORE = get_typestore(Stores.ROS2_HUMBLE)
 
 
+def read_mcap(path, topics=None):
+    with path.open("rb") as file:
+        reader = make_reader(file, decoder_factories=[DecoderFactory()])
+        return list(reader.iter_decoded_messages(topics))
+
+
 @given(st.integers(1, 200), st.integers(1, 200), st.integers(1, 40), st.integers(0, 99))
 def test_rle_is_what_pycocotools_writes(rows, columns, cells, seed):
     coarse = np.random.default_rng(seed).integers(0, 3, (cells, cells)).astype(np.uint16)
@@ -34,7 +41,7 @@ def test_rle_is_what_pycocotools_writes(rows, columns, cells, seed):
 def test_all_exports_hold_the_same_labels(tmp_path, video):
     options = "--jsonl o.jsonl --rle --polygons --davis davis --label-video o.mkv --bag o.mcap"
     assert cli("segment", video, *options.split(), cwd=tmp_path).returncode == 0
-    images = read_ros2_messages(tmp_path / "o.mcap", ["/streamseg/labels"])
+    images = read_mcap(tmp_path / "o.mcap", ["/streamseg/labels"])
     everything = segment(video), read_jsonl(tmp_path / "o.jsonl"), read_video(tmp_path / "o.mkv")
     for result, line, frame, image in zip(*everything, images, strict=True):
         with Image.open(tmp_path / f"davis/{result.index:05d}.png") as png:
@@ -42,7 +49,7 @@ def test_all_exports_hold_the_same_labels(tmp_path, video):
             assert np.array_equal(png, result.labels)
         assert np.array_equal(frame.to_ndarray(), result.labels)
         assert frame.time == pytest.approx(result.media_time, abs=1e-3)
-        assert image.ros_msg.data == result.labels.tobytes()
+        assert image.decoded_message.data == result.labels.tobytes()
         for region in line["regions"]:
             mask = result.labels == region["id"]
             assert coco.area(region["rle"]) == mask.sum()
@@ -135,21 +142,21 @@ def test_labels_go_out_with_their_inputs_header(tmp_path, frames):
     assert "/left, /right" in cli("segment", bag).stderr
     options = "--set", "source.topic=/right", "--bag", tmp_path / "o.mcap"
     assert cli("segment", bag / "bag.mcap", *options).returncode == 0
-    written = list(read_ros2_messages(tmp_path / "o.mcap"))
+    written = read_mcap(tmp_path / "o.mcap")
     assert len(written) == 10
     for index, (image, table) in enumerate(zip(written[::2], written[1::2], strict=True)):
         for each in (image, table):
-            header = each.ros_msg.header
+            header = each.decoded_message.header
             assert (header.stamp.sec, header.stamp.nanosec, header.frame_id) == (
                 7,
                 index * 10**8,
                 "eye",
             )
-            assert each.log_time_ns == 10**10 + index
-        assert (image.ros_msg.encoding, image.ros_msg.step) == ("16UC1", 400)
-        areas = np.bincount(np.frombuffer(image.ros_msg.data, "<u2"))
-        assert [areas[region.id] for region in table.ros_msg.regions] == [
-            r.area for r in table.ros_msg.regions
+            assert each.message.log_time == 10**10 + index
+        assert (image.decoded_message.encoding, image.decoded_message.step) == ("16UC1", 400)
+        areas = np.bincount(np.frombuffer(image.decoded_message.data, "<u2"))
+        assert [areas[region.id] for region in table.decoded_message.regions] == [
+            r.area for r in table.decoded_message.regions
         ]
     with Reader(tmp_path / "o.mcap") as reader:
         assert reader.message_count == 10

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from streamseg.base.errors import StreamsegError, unknown
+from streamseg.outputs.registry import sink_options
 from streamseg.runtime import graph_file
 from streamseg.runtime.graph import CALLER
 from streamseg.runtime.graph_file import Tables, type_of
@@ -18,10 +19,7 @@ _OPTIONS_OF = {
     "source": ("uri", "max_frames", "live", "loop"),
     "ncut": ("granularity",),
     "object_tracker": ("mask", "mask_png", "boxes", "points", "auto"),
-    "sink": (
-        *("labels", "video", "jsonl", "publish", "overwrite"),
-        *("davis", "label_video", "bag", "rle", "polygons"),
-    ),
+    "sink": tuple(name for name, _, _ in sink_options()),
 }
 
 

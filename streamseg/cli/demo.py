@@ -9,7 +9,8 @@ import numpy as np
 from skimage import data
 
 from streamseg.arrays import ByteMap, Image
-from streamseg.outputs.video_writer import VideoWriter
+from streamseg.outputs.overlay_video import write_h264
+from streamseg.outputs.recorder import Recorder
 
 WIDTH, HEIGHT, FPS = 640, 360, 30
 
@@ -40,9 +41,9 @@ def scene(frames: int = 180) -> Iterator[tuple[Image, ByteMap]]:
 
 
 def write_scene(path: Path, frames: int = 180) -> None:
-    with closing(VideoWriter(path, endless=False)) as writer:
+    with closing(Recorder(path)) as recorder:
         for index, (image, _) in enumerate(scene(frames)):
-            writer.write(image, index / FPS)
+            write_h264(recorder, image, index / FPS)
 
 
 def _backdrop() -> Image:

@@ -6,8 +6,7 @@ import sys
 from collections.abc import Iterator
 from io import TextIOWrapper
 
-from streamseg.base.errors import StreamsegError
-from streamseg.outputs.destinations import writing
+from streamseg.outputs.destinations import check_standard_output, writing
 
 
 @contextlib.contextmanager
@@ -28,7 +27,6 @@ def standard_streams() -> Iterator[None]:
 
 
 def print_out(text: str) -> None:
-    if sys.stdout is None:
-        raise StreamsegError("cannot write standard output: it is closed")
+    check_standard_output()
     with writing("standard output"):
         print(text, flush=True)

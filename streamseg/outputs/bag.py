@@ -1,13 +1,12 @@
 """Labels and the region table as ROS 2 messages in an MCAP file."""
 
-from pathlib import Path
-
 import numpy as np
-from mcap.writer import Writer
+from mcap.writer import Writer as McapWriter
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from streamseg.base.results import Header, Result
-from streamseg.outputs.destinations import next_part, writing
+from streamseg.outputs.destinations import writing
+from streamseg.outputs.writer import Target, Writer
 
 _IMAGE, _REGION, _TABLE = (
     "sensor_msgs/msg/Image",
@@ -23,22 +22,22 @@ _ARRAYS = {"box": np.uint32, "centroid": np.float32, "velocity": np.float32, "co
 _TOPICS = {_IMAGE: "/streamseg/labels", _TABLE: "/streamseg/regions"}
 
 
-class BagWriter:
+class BagWriter(Writer):
     """A frame from a bag keeps its header. Any other is stamped with the time it was decoded."""
 
-    def __init__(self, path: Path, resume: bool) -> None:
-        self._path = next_part(path) if resume else path
+    def __init__(self, target: Target) -> None:
+        self._path = target.first_part()
         self._store = get_typestore(Stores.ROS2_JAZZY)
         for name, definition in _DEFINITIONS.items():
             self._store.register(get_types_from_msg(definition, name))
         with writing(self._path):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self._path.open("wb")
-            self._writer = Writer(self._file)
+            self._writer = McapWriter(self._file)
             self._writer.start(profile="ros2", library="streamseg")
             self._channels = {name: self._channel(name) for name in _TOPICS}
 
-    def write(self, result: Result) -> None:
+    def write(self, result: Result, picture: object) -> None:
         types, now = self._store.types, round(result.wall_time * 1e9)
         given = result.header or Header(*divmod(now, 10**9), result.source, now)
         stamp = types["builtin_interfaces/msg/Time"](given.sec, given.nanosec)

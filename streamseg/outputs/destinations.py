@@ -1,13 +1,18 @@
-"""Checks output paths before any work is done, and words their errors."""
+"""The kinds of place that an output goes to, each checked before any work is done."""
 
 import contextlib
 import itertools
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from streamseg.base.errors import StreamsegError
+from streamseg.base.paths import user_path
+from streamseg.net.endpoints import zmq_endpoint
+
+STANDARD_OUTPUT = Path("-")
 
 
 @contextlib.contextmanager
@@ -18,21 +23,76 @@ def writing(path: object) -> Iterator[None]:
         raise StreamsegError(f"cannot write {path}: {error.strerror}") from None
 
 
-def check_file(path: Path, overwrite: bool, suffixes: tuple[str, ...]) -> None:
-    with writing(path):
-        if path.is_dir():
-            raise StreamsegError(f"cannot write {path}: it is a folder")
-        if not path.exists():
-            check_folder(path.parent)
-        elif not os.access(path, os.W_OK):
-            raise StreamsegError(f"cannot write {path}: Permission denied")
-        elif path.is_file() and not overwrite:
-            raise StreamsegError(f"{path} exists; pass --overwrite to replace it")
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise StreamsegError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
+class Destination:
+    """This base takes no value: its option is a switch."""
+
+    metavar = ""
+    is_folder = False
+    opens_early = True  # before the first frame, so that a peer can connect meanwhile
+
+    def path(self, value: str) -> Path | None:
+        """What is written on disk, and so kept from inputs and other runs."""
+        return None
+
+    def check(self, value: str, overwrite: bool) -> None:
+        """Raise StreamsegError if it cannot be written to."""
 
 
-def check_folder(path: Path) -> None:
+class Endpoint(Destination):
+    metavar = "ENDPOINT"
+
+    def check(self, value: str, overwrite: bool) -> None:
+        zmq_endpoint(value)
+
+
+class File(Destination):
+    opens_early = False  # so that a run that never starts replaces nothing
+
+    def __init__(self, *suffixes: str, or_stdout: bool = False) -> None:
+        self._suffixes, self._or_stdout = suffixes, or_stdout
+        self.metavar = "FILE" + (suffixes[0] if len(suffixes) == 1 else "") + "|-" * or_stdout
+
+    def path(self, value: str) -> Path | None:
+        path = user_path(value)
+        return None if self._or_stdout and path == STANDARD_OUTPUT else path
+
+    def check(self, value: str, overwrite: bool) -> None:
+        path, suffixes = self.path(value), self._suffixes
+        if path is None:
+            check_standard_output()
+            return
+        with writing(path):
+            if path.is_dir():
+                raise StreamsegError(f"cannot write {path}: it is a folder")
+            if not path.exists():
+                _check_folder(path.parent)
+            elif not os.access(path, os.W_OK):
+                raise StreamsegError(f"cannot write {path}: Permission denied")
+            elif path.is_file() and not overwrite:
+                raise StreamsegError(f"{path} exists; pass --overwrite to replace it")
+        if suffixes and path.suffix.lower() not in suffixes:
+            raise StreamsegError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
+
+
+class PngFolder(Destination):
+    metavar, is_folder, opens_early = "DIR", True, False
+
+    def path(self, value: str) -> Path:
+        return user_path(value)
+
+    def check(self, value: str, overwrite: bool) -> None:
+        folder = self.path(value)
+        _check_folder(folder)
+        if not overwrite and any(folder.glob("*.png")):
+            raise StreamsegError(f"{folder} holds PNG files; pass --overwrite to replace them")
+
+
+def check_standard_output() -> None:
+    if sys.stdout is None:
+        raise StreamsegError("cannot write standard output: it is closed")
+
+
+def _check_folder(path: Path) -> None:
     """The folder takes new files, or can be made."""
     with writing(path):
         nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists())

@@ -9,16 +9,15 @@ import msgspec
 
 from streamseg.base.results import Result
 from streamseg.outputs import shapes
-from streamseg.outputs.destinations import writing
+from streamseg.outputs.destinations import STANDARD_OUTPUT, writing
+from streamseg.outputs.writer import Target, Writer
 
-STANDARD_OUTPUT = Path("-")
 
-
-class JsonlWriter:
+class JsonlWriter(Writer):
     """The file always ends on a whole line, unless the process is killed while it writes."""
 
-    def __init__(self, path: Path, resume: bool, rle: bool = False, polygons: bool = False) -> None:
-        self._rle, self._polygons = rle, polygons
+    def __init__(self, target: Target) -> None:
+        path, self._rle, self._polygons = target.path, target.settings.rle, target.settings.polygons
         self._path = "standard output" if path == STANDARD_OUTPUT else path
         self._is_file = False
         with writing(self._path):
@@ -26,11 +25,11 @@ class JsonlWriter:
                 self._file = io.FileIO(sys.stdout.fileno(), "w", closefd=False)
                 return
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = io.FileIO(path, "a" if resume else "w")
+            self._file = io.FileIO(path, "a" if target.resume else "w")
             self._is_file = path.is_file()
             self._drop_partial_line()
 
-    def write(self, result: Result) -> None:
+    def write(self, result: Result, picture: object) -> None:
         line = memoryview(msgspec.json.encode(self._record(result)) + b"\n")
         with writing(self._path):
             while line:

@@ -3,7 +3,6 @@
 import io
 import struct
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -12,17 +11,14 @@ from PIL import Image as Pillow
 
 from streamseg.base.errors import StreamsegError
 from streamseg.base.results import Result
-from streamseg.outputs.destinations import check_folder, writing
+from streamseg.outputs.destinations import writing
+from streamseg.outputs.writer import Target, Writer
 from streamseg.vision.davis_palette import PALETTE
 
 _HEADER_SIZE = 33  # PNG's signature and its IHDR chunk
 _TEXT = b"tEXtSoftware\0streamseg"
 _MARK = struct.pack(">I", len(_TEXT) - 4) + _TEXT + struct.pack(">I", zlib.crc32(_TEXT))
 _FAST = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
-
-
-def sixteen_bit_png(result: Result) -> bytes:
-    return cv2.imencode(".png", result.labels, _FAST)[1].tobytes()
 
 
 def davis_png(result: Result) -> bytes:
@@ -37,24 +33,18 @@ def davis_png(result: Result) -> bytes:
     return file.getvalue()
 
 
-class LabelWriter:
+class LabelWriter(Writer):
     """Each file is marked as ours, so that a later run can clear them and spare all others."""
 
-    def __init__(self, folder: Path, resume: bool, encode: Callable[[Result], bytes]) -> None:
-        self._folder, self._encode = folder, encode
+    def __init__(self, target: Target) -> None:
+        self._folder = folder = target.path
         with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            if not resume:
+            if not target.resume:
                 for path in filter(_is_ours, list(folder.glob("*.png"))):
                     path.unlink()
 
-    @staticmethod
-    def check(folder: Path, overwrite: bool) -> None:
-        check_folder(folder)
-        if not overwrite and any(folder.glob("*.png")):
-            raise StreamsegError(f"{folder} holds PNG files; pass --overwrite to replace them")
-
-    def write(self, result: Result) -> None:
+    def write(self, result: Result, picture: object) -> None:
         png = self._encode(result)
         path = self._folder / f"{result.name or f'{result.index:05d}'}.png"
         partial = self._folder / ".partial"
@@ -65,8 +55,13 @@ class LabelWriter:
             finally:
                 partial.unlink(missing_ok=True)
 
-    def close(self) -> None:
-        pass
+    def _encode(self, result: Result) -> bytes:
+        return cv2.imencode(".png", result.labels, _FAST)[1].tobytes()
+
+
+class DavisWriter(LabelWriter):
+    def _encode(self, result: Result) -> bytes:
+        return davis_png(result)
 
 
 def _is_ours(path: Path) -> bool:

@@ -1,0 +1,52 @@
+"""The overlay as H.264 that a browser plays."""
+
+import av
+import cv2
+import numpy as np
+
+from streamseg.arrays import Image
+from streamseg.base.results import Result
+from streamseg.outputs.overlay import overlay
+from streamseg.outputs.recorder import Recorder
+from streamseg.outputs.writer import Target, Writer
+
+_BT601, _BT709, _LIMITED_RANGE = 6, 1, 1  # FFmpeg's numbers
+
+
+class OverlayWriter(Writer):
+    def __init__(self, target: Target) -> None:
+        self._recorder = Recorder(target.first_part(), endless=target.live)
+
+    def write(self, result: Result, picture: Image | None) -> None:
+        assert picture is not None
+        write_h264(self._recorder, overlay(picture, result.labels), result.media_time)
+
+    def close(self) -> None:
+        self._recorder.close()
+
+
+def write_h264(recorder: Recorder, image: Image, time: float) -> None:
+    """The first frame sets the size; others are fitted into it."""
+    if not recorder.size:
+        # 4:2:0, the only chroma that every browser plays, needs even sides.
+        height, width = (side + side % 2 for side in image.shape[:2])
+        options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "24"}
+        codec = recorder.add_stream("libx264", (width, height), "yuv420p", options)
+        codec.colorspace, codec.color_range = _BT601, _LIMITED_RANGE  # as OpenCV converts
+        codec.color_primaries = codec.color_trc = _BT709
+    planes = cv2.cvtColor(_fit(image, *recorder.size), cv2.COLOR_BGR2YUV_I420)
+    recorder.write(av.VideoFrame.from_numpy_buffer(planes, "yuv420p"), time)
+
+
+def _fit(image: Image, width: int, height: int) -> Image:
+    rows, columns = image.shape[:2]
+    if (rows, columns) == (height, width):
+        return image
+    if height - rows in (0, 1) and width - columns in (0, 1):
+        return cv2.copyMakeBorder(image, 0, height - rows, 0, width - columns, cv2.BORDER_REPLICATE)
+    scale = min(width / columns, height / rows)
+    rows, columns = max(1, round(rows * scale)), max(1, round(columns * scale))
+    top, left = (height - rows) // 2, (width - columns) // 2
+    padded = np.zeros((height, width, 3), np.uint8)
+    padded[top : top + rows, left : left + columns] = cv2.resize(image, (columns, rows))
+    return padded

@@ -1,0 +1,75 @@
+"""Every output. An entry gives the sink its setting, and the command line its option."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from streamseg.outputs.destinations import Destination, Endpoint, File, PngFolder
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    help: str
+    destination: Destination
+    writer: str  # a `Writer` as module:class, imported on use so that --help stays quick
+    flags: Mapping[str, str] = field(default_factory=dict)  # its own switches, with their help
+    needs_picture: bool = False
+    extra: str = ""  # that must be installed
+
+
+OUTPUTS = [
+    Output(
+        "jsonl",
+        "One line of JSON a frame; - is standard output.",
+        File(or_stdout=True),
+        "streamseg.outputs.jsonl:JsonlWriter",
+        flags={"rle": "Add COCO RLE to the JSON lines.", "polygons": "Add polygons to them."},
+    ),
+    Output(
+        "labels",
+        "One 16-bit PNG a frame.",
+        PngFolder(),
+        "streamseg.outputs.label_images:LabelWriter",
+    ),
+    Output(
+        "davis",
+        "One DAVIS palette PNG a frame.",
+        PngFolder(),
+        "streamseg.outputs.label_images:DavisWriter",
+    ),
+    Output(
+        "label_video",
+        "The labels, as FFV1.",
+        File(".mkv"),
+        "streamseg.outputs.label_video:LabelVideoWriter",
+    ),
+    Output(
+        "bag",
+        "Labels and regions, for ROS 2.",
+        File(".mcap"),
+        "streamseg.outputs.bag:BagWriter",
+        extra="ros",
+    ),
+    Output(
+        "video",
+        "The overlay, as H.264.",
+        File(".mp4", ".m4v", ".mov", ".mkv"),
+        "streamseg.outputs.overlay_video:OverlayWriter",
+        needs_picture=True,
+    ),
+    Output(
+        "publish",
+        "PORT, HOST:PORT or ipc://PATH.",
+        Endpoint(),
+        "streamseg.outputs.publish:PublishWriter",
+    ),
+]
+
+
+def sink_options() -> list[tuple[str, str, str]]:
+    """The name, metavar and help of each of the sink's settings. A switch has no metavar."""
+    options = []
+    for output in OUTPUTS:
+        options.append((output.name, output.destination.metavar, output.help))
+        options += [(name, "", text) for name, text in output.flags.items()]
+    return [*options, ("overwrite", "", "Replace existing output.")]

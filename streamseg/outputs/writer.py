@@ -1,0 +1,43 @@
+"""What the sink asks of every output's writer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from streamseg.arrays import Image
+from streamseg.base.paths import user_path
+from streamseg.base.results import Result
+from streamseg.outputs.destinations import next_part
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a writer writes, and in what kind of run."""
+
+    value: str  # of the output's setting
+    settings: Any  # all of the sink's
+    source: str
+    live: bool
+    resume: bool  # the sink was restarted, so what is there belongs to this run
+
+    @property
+    def path(self) -> Path:
+        return user_path(self.value)
+
+    def first_part(self) -> Path:
+        """For a recording that cannot be appended to."""
+        return next_part(self.path) if self.resume else self.path
+
+
+class Writer:
+    """Made from a `Target`, in the sink's process."""
+
+    def write(self, result: Result, picture: Image | None) -> None:
+        """`picture` is there if the output is registered with `needs_picture`."""
+        raise NotImplementedError
+
+    def notice(self, state: Any) -> None:
+        """What a live source is doing, a few times a second."""
+
+    def close(self) -> None:
+        """Called after failures too."""
