@@ -3,7 +3,9 @@
 import base64
 import contextlib
 import itertools
+import re
 import socket
+import ssl
 import threading
 import time
 from collections import Counter
@@ -23,6 +25,7 @@ from streamseg.base.damage import Damaged
 from streamseg.base.errors import redact
 from streamseg.sources.live import cameras, feeds
 from streamseg.sources.live.pacing import Lag
+from streamseg.sources.live.tls import Trust
 
 AT_ONCE = {"source.connect_seconds": 0}
 LOGIN = f"Basic {base64.b64encode(b'me:s3cret').decode()}"
@@ -234,6 +237,37 @@ def test_streams_that_are_pushed(camera_file, scheme, muxer):
     finally:
         done.set()
     assert results[-1].epoch == 0 and results[-1].labels.shape == (120, 200)
+
+
+def test_rtsps_never_redirects_a_login_into_the_clear(tmp_path):
+    own, heard = certificate(tmp_path, "camera"), []
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(own, own.with_suffix(".key"))
+
+    def answer(listener, status):
+        with contextlib.suppress(OSError), listener.accept()[0] as peer:
+            while request := peer.recv(4096):
+                heard.append((listener, request))
+                if not (number := re.search(rb"CSeq: \d+", request)):
+                    return
+                reply = status
+                if b"Authorization" not in request:
+                    reply = '401 Unauthorized\r\nWWW-Authenticate: Basic realm="a"'
+                peer.sendall(f"RTSP/1.0 {reply}\r\n{number[0].decode()}\r\n\r\n".encode())
+
+    with (
+        socket.create_server(("127.0.0.1", 0)) as plain,
+        context.wrap_socket(socket.create_server(("127.0.0.1", 0)), server_side=True) as secure,
+    ):
+        moved = f"302 Found\r\nLocation: rtsp://127.0.0.1:{plain.getsockname()[1]}/a"
+        for server in ((secure, moved), (plain, "404 Not Found")):
+            threading.Thread(target=answer, args=server, daemon=True).start()
+        url = with_login(f"rtsps://127.0.0.1:{secure.getsockname()[1]}/a")
+        camera = cameras.network_camera(url, (None, None), "tcp", Trust(str(own)))
+        with pytest.raises(cameras.FeedLost):
+            next(feeds.CameraFeed(camera, feeds.Timing(20, 20, 0, 0, 30))(lambda _: None))
+    assert {server for server, _ in heard} == {secure, plain}
+    assert {server for server, request in heard if LOGIN.encode() in request} == {secure}, heard
 
 
 def test_srt_is_left_to_ffmpeg():
