@@ -7,9 +7,12 @@ from streamseg.base.paths import user_path
 from streamseg.base.results import Stamp
 from streamseg.runtime.messages import Frame, Message, Picture
 from streamseg.runtime.node import Capture, Gap, Source, SourceState
-from streamseg.sources.ignore_mask import IgnoreMask, rotate
-from streamseg.sources.inputs import LiveInput, SourceSettings, StoredInput
-from streamseg.sources.live.cameras import is_camera
+from streamseg.sources.ignore_mask import IgnoreMask
+from streamseg.sources.inputs.arrays import ArrayInput
+from streamseg.sources.inputs.base import LiveInput
+from streamseg.sources.registry import input_for
+from streamseg.sources.rotation import rotate
+from streamseg.sources.settings import SourceSettings
 from streamseg.sources.tone_mapping import ToneMapper
 from streamseg.vision.scaling import reduced_shape, shrink
 
@@ -24,9 +27,10 @@ class VideoSource(Source):
     def __init__(self, settings: SourceSettings, arrays: Iterable[object] | None = None) -> None:
         super().__init__(settings)
         self.max_frames = settings.max_frames
-        self.live = settings.live or settings.loop or is_camera(str(settings.uri))
         self.is_blank = settings.uri == ""
-        self.input = LiveInput(settings) if self.live else StoredInput(settings, arrays)
+        named = input_for(settings)
+        self.live = isinstance(named, LiveInput)
+        self.input = named if arrays is None else ArrayInput(settings, arrays)
         self._mask_path = user_path(settings.ignore) if settings.ignore else None
         self._after_break: Capture | None = None
         self._shape: tuple[int, ...] | None = None

@@ -1,4 +1,4 @@
-"""What depends on how a camera is mounted: its rotation, and the part of its view to ignore."""
+"""The part of a camera's view to ignore."""
 
 from pathlib import Path
 
@@ -9,16 +9,8 @@ from scipy import ndimage
 from streamseg.arrays import Image
 from streamseg.base.errors import StreamsegError
 from streamseg.base.results import Runs
-from streamseg.sources.frames import Pixels
 from streamseg.sources.images import is_lossy, read_labels
 from streamseg.vision import runs
-
-_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
-
-
-def rotate(image: Pixels, degrees: int) -> Pixels:
-    """Clockwise."""
-    return cv2.rotate(image, _TURNS[degrees]) if degrees else image
 
 
 class IgnoreMask:

@@ -18,7 +18,7 @@ _SAMPLES = 8000
 _QUANTILES = 257
 
 _WIDE = 1 << 14  # a picture that spans more is ready for display, and keeps its high byte
-_PATIENCE = 90  # narrow frames before a wide stream is stretched, so that a fade stays a fade
+_HOLD_FRAMES = 90  # narrow frames before a wide stream is stretched, so that a fade stays a fade
 _ONLY_NOISE = 4.25  # deviations that the samples of a flat frame may occupy
 _RATE = 1 / 32  # of the way to the curve that suits the frame
 
@@ -30,7 +30,7 @@ _NARROW_GAP, _WIDE_GAP = 12, 96  # between neighbouring quantiles, as the room a
 _CLEAR_CONTRAST = 24
 
 
-class _Survey:
+class _Statistics:
     """One frame's statistics, on a grid whose median filter removes stuck pixels and clusters."""
 
     def __init__(self, deep: np.ndarray, seen: Callable[[tuple[int, ...]], np.ndarray] | None):
@@ -59,7 +59,7 @@ class ToneMapper:
 
     def __init__(self) -> None:
         self._curve: np.ndarray | None = None  # the output for every value, while stretching
-        self._previous: _Survey | None = None
+        self._previous: _Statistics | None = None
         self._gain = 0.0
         self._wide_for = 0
 
@@ -69,42 +69,47 @@ class ToneMapper:
         """`seen` says which cells count, in a grid of a given shape over the picture."""
         if picture.dtype == np.uint8:
             return picture
-        table = self._table(_Survey(picture, seen))
+        table = self._table(_Statistics(picture, seen))
         values = np.require(picture, requirements=["C", "W"]).ravel()
         image: np.ndarray = _look_up(values, table).reshape(picture.shape)
         if table is not _HIGH_BYTE:  # stuck pixels have ended up black or white
             cv2.copyTo(cv2.medianBlur(image, 5), ((image == 0) | (image == 255)).view("u1"), image)
         return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
 
-    def _table(self, survey: _Survey) -> np.ndarray:
-        if survey.is_eight_bit or self._is_wide(survey):
+    def _table(self, stats: _Statistics) -> np.ndarray:
+        if stats.is_eight_bit or self._is_wide(stats):
             return _HIGH_BYTE
-        if self._curve is None and survey.is_flat:
+        if self._curve is None and stats.is_flat:
             return _HIGH_BYTE
-        target, self._gain = _fit_curve(survey, self._gain)
+        target, self._gain = _fit_curve(stats, self._gain)
         curve = target if self._curve is None else self._curve
-        if self._previous and (shift := _level_shift(self._previous, survey)):
+        if self._previous and (shift := _level_shift(self._previous, stats)):
             curve = curve if curve is target else _shifted(curve, shift)
-        shown, wanted = curve[survey.quantiles], target[survey.quantiles]
+        shown, wanted = curve[stats.quantiles], target[stats.quantiles]
         clipped = np.mean((shown < 1) | (shown > 254))
         if _spread(wanted) > _CLEAR_CONTRAST and (
             clipped > 0.6 or _spread(shown) < _spread(wanted) / 4
         ):
             curve = target  # another scene altogether
         # A closed shutter says little about the scene that will return.
-        self._curve = curve + (target - curve) * (_RATE / 8 if survey.is_flat else _RATE)
-        self._previous = self._previous if survey.is_flat else survey
+        self._curve = curve + (target - curve) * (_RATE / 8 if stats.is_flat else _RATE)
+        self._previous = self._previous if stats.is_flat else stats
         return (self._curve + 0.5).astype(np.uint8)
 
-    def _is_wide(self, survey: _Survey) -> bool:
+    def _is_wide(self, stats: _Statistics) -> bool:
         if self._wide_for:
-            self._wide_for = _PATIENCE if survey.extent > _WIDE // 2 else self._wide_for - 1
-        elif survey.extent > _WIDE:
+            self._wide_for = _HOLD_FRAMES if stats.extent > _WIDE // 2 else self._wide_for - 1
+        elif stats.extent > _WIDE:
             # A stretched scene stays so while it fills half the picture, whatever else enters.
             half = _QUANTILES // 2
-            narrowest_half = (survey.quantiles[half:] - survey.quantiles[:-half]).min()
+            narrowest_half = (stats.quantiles[half:] - stats.quantiles[:-half]).min()
             if self._curve is None or narrowest_half > _WIDE // 8:
-                self._wide_for, self._curve, self._previous, self._gain = _PATIENCE, None, None, 0
+                self._wide_for, self._curve, self._previous, self._gain = (
+                    _HOLD_FRAMES,
+                    None,
+                    None,
+                    0,
+                )
         return self._wide_for > 0
 
 
@@ -115,10 +120,10 @@ def _ripple(grid: np.ndarray, kept: np.ndarray) -> float:
     return float(ripples.mean()) if ripples.size else 0.0
 
 
-def _fit_curve(survey: _Survey, earlier_gain: float) -> tuple[np.ndarray, float]:
+def _fit_curve(stats: _Statistics, earlier_gain: float) -> tuple[np.ndarray, float]:
     """A straight line, except that ranges with few pixels are squeezed: plateau equalisation."""
-    values, gaps = survey.quantiles, survey.gaps
-    highest = _highest_gain(survey, earlier_gain)
+    values, gaps = stats.quantiles, stats.gaps
+    highest = _highest_gain(stats, earlier_gain)
     gains = highest * 0.99 ** np.arange(1000)
     gain = float(_first_to_fit(gains, lambda gain: np.minimum(gain * gaps, _NARROW_GAP)))
     caps = np.arange(_WIDE_GAP, _NARROW_GAP - 1, -1)
@@ -132,15 +137,15 @@ def _fit_curve(survey: _Survey, earlier_gain: float) -> tuple[np.ndarray, float]
     return curve.astype(np.float32).clip(0, 255), gain
 
 
-def _highest_gain(survey: _Survey, earlier_gain: float) -> float:
+def _highest_gain(stats: _Statistics, earlier_gain: float) -> float:
     """More would only show the sensor's noise or the steps between its values."""
-    span, rises = max(1, survey.gaps.sum()), survey.gaps[survey.gaps > 0]
-    gain = max(1 / survey.step, _LEAST_SPAN / span, earlier_gain)
-    gain = min(gain, _LARGEST_STEP / min(survey.step, 75))  # a step of 10-bit video
-    if survey.noise and len(rises):
+    span, rises = max(1, stats.gaps.sum()), stats.gaps[stats.gaps > 0]
+    gain = max(1 / stats.step, _LEAST_SPAN / span, earlier_gain)
+    gain = min(gain, _LARGEST_STEP / min(stats.step, 75))  # a step of 10-bit video
+    if stats.noise and len(rises):
         # Fine texture passes for noise, so more is let through the more the picture holds besides.
         occupied = np.minimum(rises, np.quantile(rises, 0.8, method="lower")).sum()
-        gain = min(gain, max(1, occupied / survey.noise / _ONLY_NOISE) ** 6 / survey.noise)
+        gain = min(gain, max(1, occupied / stats.noise / _ONLY_NOISE) ** 6 / stats.noise)
     return float(gain)
 
 
@@ -149,7 +154,7 @@ def _first_to_fit(choices: np.ndarray, widths: Callable[[float], np.ndarray]) ->
     return choices[min(index, len(choices) - 1)]
 
 
-def _level_shift(before: _Survey, now: _Survey) -> int:
+def _level_shift(before: _Statistics, now: _Statistics) -> int:
     """By how much all values have moved together, as after a flat-field correction."""
     if before.samples.shape != now.samples.shape:
         return 0

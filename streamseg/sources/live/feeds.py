@@ -1,45 +1,41 @@
-"""One connection's frames, as they arrive. A feed that fails raises FeedLost."""
+"""A camera's frames, one connection at a time. A feed that fails raises FeedLost."""
 
 import errno
 import math
 import time
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import av
 from av.container import InputContainer
-from av.format import Flags
 
-from streamseg.arrays import Image
 from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
-from streamseg.sources.clock import Clock, timed
 from streamseg.sources.decoder import Decoder, Frame
 from streamseg.sources.display import Display
 from streamseg.sources.live import tls
+from streamseg.sources.live.arrivals import (
+    BRIEF_PROBING,
+    CATCH_UP_SPEED,
+    Arrival,
+    at_once,
+    has_times,
+    in_time,
+    is_pictures,
+    shown,
+)
 from streamseg.sources.live.cameras import Camera, FeedLost
-from streamseg.sources.live.pacing import Lag, Sleep, paced
+from streamseg.sources.live.pacing import Lag, Sleep
 from streamseg.sources.live.playlists import Fetcher
 from streamseg.sources.live.rtp_loss import with_losses_marked
-from streamseg.sources.video_file import VideoFile, name_of, open_video
 
-# FFmpeg's usual probing starts seconds behind.
 _NO_PROBING = {"probesize": "32", "analyzeduration": "0"}
-_BRIEF_PROBING = {"analyzeduration": "200000", "fpsprobesize": "0"}
 _PLAYLIST_OPTIONS = {"live_start_index": "-2", "http_persistent": "0", "http_multiple": "0"}
 _SEGMENT_SECONDS = 15.0  # how long a playlist may go without a new segment
 _PLAYLIST_SPEED = 1.002  # so that no drift of the clocks leaves us behind
-_CATCH_UP_SPEED = 1.1  # of a stream that may be live, with a backlog, or else a recording
-_LONGEST_GAP = 5.0  # a longer jump in a live stream's timestamps is not waited for
 _REMEMBERED_PACKETS = 2000
-
-# How to get the picture, or None for a frame that came too late; and the camera's own time.
-Arrival = tuple[Callable[[], Image] | Damaged | None, float | None]
 
 
 class Timing(NamedTuple):
@@ -108,11 +104,11 @@ class CameraFeed:
     def _open(self, fetcher: Fetcher | None) -> InputContainer:
         camera, timeout = self._camera, (self._timing.open_seconds, self._stall)
         if fetcher:
-            options = _PLAYLIST_OPTIONS | _BRIEF_PROBING
+            options = _PLAYLIST_OPTIONS | BRIEF_PROBING
             url = fetcher.playlist_url()
             return av.open(url, "r", "hls", options, timeout=timeout, io_open=fetcher.open)
         # Only a camera that needs the longer probing gets it.
-        quick = _BRIEF_PROBING if camera.is_pushed else _NO_PROBING
+        quick = BRIEF_PROBING if camera.is_pushed else _NO_PROBING
         options = camera.options | ({} if self._probe_longer else quick)
         return av.open(camera.target, "r", camera.format, options, timeout=timeout)
 
@@ -127,35 +123,35 @@ class CameraFeed:
         frames = self._frames(container, decoder, sleep)
         is_http = camera.scheme.startswith("http")
         has_end = bool(container.duration) or (is_http and kind != "hls" and _has_size(container))
-        if is_http and _is_pictures(container):
+        if is_http and is_pictures(container):
             count = 0
-            for arrival in _at_once(frames, display):
+            for arrival in at_once(frames, display):
                 count += 1
                 yield arrival
             if count == 1 and kind != "mpjpeg":
                 raise _Snapshot
         elif has_end or camera.format == "lavfi":  # these come as fast as asked for
             if not self._played:  # else it is the live playlist of before, now closed
-                yield from _in_time(frames, decoder, display, fps, 1.0, sleep, math.inf)
+                yield from in_time(frames, decoder, display, fps, 1.0, sleep, math.inf)
                 return
         elif kind == "hls":
-            yield from _in_time(frames, decoder, display, fps, _PLAYLIST_SPEED, sleep)
-        elif is_http and _has_times(container):
+            yield from in_time(frames, decoder, display, fps, _PLAYLIST_SPEED, sleep)
+        elif is_http and has_times(container):
             began, seconds = time.monotonic(), 0.0
-            for arrival in _in_time(frames, decoder, display, fps, _CATCH_UP_SPEED, sleep):
+            for arrival in in_time(frames, decoder, display, fps, CATCH_UP_SPEED, sleep):
                 if self._first == self._rushed:
                     return  # a recording of unstated length, which has been played
                 seconds = arrival[1] or 0.0
                 yield arrival
             self._rushed = self._first if time.monotonic() - began < seconds else None
-        elif _has_times(container) and camera.scheme:
+        elif has_times(container) and camera.scheme:
             lag = Lag(self._timing.max_lag_seconds if camera.is_rtsp else 0)
             for frame in frames:
                 stamp = decoder.stamp(frame)
                 late = lag.is_late(stamp, time.monotonic())
-                yield None if late else _shown(frame, display), stamp
+                yield None if late else shown(frame, display), stamp
         else:
-            yield from _at_once(frames, display)
+            yield from at_once(frames, display)
         raise FeedLost("the stream ended")
 
     def _frames(self, container: InputContainer, decoder: Decoder, sleep: Sleep) -> Iterator[Frame]:
@@ -194,70 +190,12 @@ class CameraFeed:
             if error.errno != errno.EIO or not self._camera.scheme.startswith("http"):
                 raise
             # Without a stated length, hanging up is how an HTTP answer ends.
-            if _has_size(container) and _has_times(container):
+            if _has_size(container) and has_times(container):
                 raise StreamsegError(f"{self._camera.label} was cut short") from None
 
 
 class _Snapshot(Exception):
     """The answer was one picture."""
-
-
-def file_feed(path: Path, fps: float, speed: float, loop: bool, sleep: Sleep) -> Iterator[Arrival]:
-    """A video file, played as a camera would send it."""
-    while True:
-        with closing(VideoFile(path, fps)) as video:
-            for frame, seconds in paced(video.timed_frames(), speed, sleep):
-                yield _shown(frame, video.display), seconds / speed
-        if not loop:
-            return
-        sleep(1 / video.fps / speed)
-
-
-def pipe_feed(path: Path, fps: float, sleep: Sleep) -> Iterator[Arrival]:
-    """What another program sends as it happens. It cannot be opened again, so its end is final."""
-    with open_video(path, _BRIEF_PROBING) as container:
-        decoder = Decoder(container, name_of(path), live=True)
-        display = Display(decoder.stream, name_of(path))
-        frames = decoder.frames(container.demux(decoder.stream))
-        try:
-            if _has_times(container):
-                yield from _in_time(frames, decoder, display, fps, _CATCH_UP_SPEED, sleep)
-            else:
-                yield from _at_once(frames, display)
-        except av.FFmpegError as error:
-            raise StreamsegError(f"cannot read {name_of(path)}: {error.strerror}") from None
-
-
-def _in_time(
-    frames: Iterable[Frame],
-    decoder: Decoder,
-    display: Display,
-    fps: float,
-    speed: float,
-    sleep: Sleep,
-    longest_gap: float = _LONGEST_GAP,
-) -> Iterator[Arrival]:
-    clock = Clock(1 / decoder.rate(fps), longest_gap)
-    for frame, seconds in paced(timed(frames, clock, decoder.stamp), speed, sleep):
-        yield _shown(frame, display), seconds
-
-
-def _at_once(frames: Iterable[Frame], display: Display) -> Iterator[Arrival]:
-    return ((_shown(frame, display), None) for frame in frames)
-
-
-def _shown(frame: Frame, display: Display) -> Callable[[], Image] | Damaged:
-    return frame if isinstance(frame, Damaged) else partial(display.show, frame)
-
-
-def _is_pictures(container: InputContainer) -> bool:
-    name = container.format.name
-    return name.endswith("_pipe") or name in ("image2", "mjpeg", "mpjpeg")
-
-
-def _has_times(container: InputContainer) -> bool:
-    """For the other formats FFmpeg makes up 25 frames a second."""
-    return not (_is_pictures(container) or container.format.flags & Flags.no_timestamps.value)
 
 
 def _has_size(container: InputContainer) -> bool:

@@ -10,8 +10,8 @@ from streamseg.arrays import Image
 from streamseg.base.damage import Damaged, DamageLog
 from streamseg.base.errors import StreamsegError
 from streamseg.sources.clock import Clock
+from streamseg.sources.live.arrivals import Arrival
 from streamseg.sources.live.cameras import FeedLost
-from streamseg.sources.live.feeds import Arrival
 from streamseg.sources.live.pacing import Sleep
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0

@@ -1,0 +1,125 @@
+"""What every input does, and its two forms: one that waits for the graph, and one that does not."""
+
+import math
+import time
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from streamseg.arrays import Image
+from streamseg.base.damage import Damaged
+from streamseg.base.paths import user_path
+from streamseg.runtime.node import Capture, Context, Gap, SourceState
+from streamseg.sources.frames import Decoded
+from streamseg.sources.live.arrivals import Arrival
+from streamseg.sources.live.pacing import Sleep
+from streamseg.sources.live.reader import LiveReader
+from streamseg.sources.settings import SourceSettings
+
+Frames = Generator[Decoded | Damaged | Gap, None, None]
+
+
+class Input:
+    """Made wherever a graph is validated, so it opens nothing until asked."""
+
+    def __init__(self, settings: SourceSettings) -> None:
+        self.settings, self.uri = settings, str(settings.uri)
+        self.path = user_path(self.uri)
+        self._to_close = ExitStack()
+
+    def recognises(self) -> bool:
+        """Whether the uri is of this kind."""
+        return True
+
+    def files_read(self) -> Iterable[Path]:
+        """No output may replace these."""
+        return ()
+
+    def check(self) -> Image | None:
+        """Raise StreamsegError if it cannot work. Gives the first frame, if that can be spared."""
+        return None
+
+    def close(self) -> None:
+        self._to_close.close()
+
+
+class StoredInput(Input):
+    """Read only when the graph has room, so no frame is dropped."""
+
+    expected_frames: int | None = None
+    _decoded = 0
+
+    def frames(self) -> Frames:
+        raise NotImplementedError
+
+    def open(self, context: Context) -> None:
+        self._damage, self._wake = context.damage, context.wake
+        self._frames = self._to_close.enter_context(closing(self.frames()))
+
+    def grab(self) -> Capture | Gap:
+        frame = next(self._frames, Gap.END)
+        while isinstance(frame, Damaged):
+            self._decoded += frame.frames
+            self._damage.note(frame)
+            frame = next(self._frames, Gap.END)
+        if not isinstance(frame, Decoded):
+            return frame
+        self._decoded += 1
+        now = time.time(), time.monotonic()
+        return Capture(self._decoded - 1, frame.time, *now, frame.image, frame.name, frame.header)
+
+    def progress(self) -> tuple[SourceState, int, int | None]:
+        return "streaming", self._decoded, self.expected_frames
+
+
+class LiveInput(Input):
+    """Always read, in a thread, and only the newest frame is kept."""
+
+    def feed(self, sleep: Sleep) -> Iterator[Arrival]:
+        """One connection's frames; FeedLost has it called again. Wait only by `sleep`."""
+        raise NotImplementedError
+
+    def label(self) -> str:
+        """For messages, so without a password."""
+        return self.uri
+
+    def longest_silence(self) -> float:
+        """After this many seconds without a frame or a `sleep`, the feed has hung."""
+        return math.inf
+
+    def open(self, context: Context) -> None:
+        # Giving up is for typing errors. Beside working cameras, or later on, it would be final.
+        first_try = self.settings.connect_seconds if context.only_source else math.inf
+        connect = None if context.restarted else first_try
+        stall, hang = self.settings.stall_seconds, self.longest_silence()
+        self._reader = LiveReader(
+            self.feed, self.label(), stall, hang, connect, context.wake, context.damage
+        )
+        self._to_close.callback(self._reader.close)
+        self._start = context.durable_counters("start", 1)  # media time runs on after a restart
+        self._offset: float | None = None
+        self._connection = 0
+
+    def grab(self) -> Capture | Gap:
+        reader = self._reader
+        ended, connection = reader.ended, reader.connection
+        if connection != self._connection:
+            self._connection = connection
+            return Gap.BREAK
+        frame = reader.take()
+        if frame is None:
+            return Gap.END if ended else Gap.NOT_YET
+        if frame.connection != connection:
+            return Gap.NOT_YET
+        if self._offset is None:
+            began = frame.monotonic_time - frame.media_time
+            self._offset = began - self._start[0] / 1e6 if self._start[0] else 0.0
+            self._start[0] = self._start[0] or round(began * 1e6)
+        media_time = float(round(frame.media_time + self._offset, 6))
+        return Capture(
+            frame.number, media_time, frame.wall_time, frame.monotonic_time, frame.show()
+        )
+
+    def progress(self) -> tuple[SourceState, int, int | None]:
+        self._reader.watch()
+        return self._reader.state, self._reader.decoded, None

@@ -1,0 +1,55 @@
+"""Network and local cameras."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+
+from streamseg.base.paths import user_path
+from streamseg.sources.inputs.base import LiveInput
+from streamseg.sources.live import cameras
+from streamseg.sources.live.arrivals import Arrival
+from streamseg.sources.live.feeds import CameraFeed, Timing
+from streamseg.sources.live.pacing import Sleep
+from streamseg.sources.live.tls import Trust
+
+_OPEN_SECONDS = 3.0, 120.0  # the least and the most that one try to connect may take
+_SNAPSHOTS_A_SECOND = 10.0
+
+
+class CameraInput(LiveInput):
+    def recognises(self) -> bool:
+        return cameras.is_camera(self.uri)
+
+    def check(self) -> None:
+        self._camera()
+
+    def label(self) -> str:
+        return self._camera().label
+
+    def longest_silence(self) -> float:
+        return self._feed.longest_silence
+
+    def feed(self, sleep: Sleep) -> Iterator[Arrival]:
+        return self._feed(sleep)
+
+    @cached_property
+    def _feed(self) -> CameraFeed:
+        settings, (least, most) = self.settings, _OPEN_SECONDS
+        timing = Timing(
+            open_seconds=max(least, settings.stall_seconds, min(settings.connect_seconds, most)),
+            stall_seconds=settings.stall_seconds,
+            max_lag_seconds=settings.max_lag_seconds,
+            poll_seconds=1 / (settings.camera_fps or _SNAPSHOTS_A_SECOND),
+            fps=settings.fps,
+        )
+        return CameraFeed(self._camera(), timing)
+
+    def _camera(self) -> cameras.Camera:
+        settings = self.settings
+        if cameras.is_network(self.uri):
+            login = os.environ.get(settings.username_env), os.environ.get(settings.password_env)
+            ca_file = settings.ca_file and str(user_path(settings.ca_file))
+            trust = Trust(ca_file, settings.tls_name)
+            return cameras.network_camera(self.uri, login, settings.transport, trust)
+        wishes = settings.camera_size, settings.camera_fps, settings.camera_format
+        return cameras.local_camera(self.uri, *wishes)
