@@ -14,7 +14,7 @@ import numpy as np
 from streamseg import StreamsegError
 from streamseg.nodes.lrd import LowRankSolver
 from streamseg.nodes.object_tracker import ObjectSettings, ObjectTracker
-from streamseg.nodes.region_tracker import Tracker
+from streamseg.nodes.region_tracker import RegionTrackerNode
 from streamseg.nodes.superpixelizer import Superpixelizer, SuperpixelSettings
 
 
@@ -67,7 +67,7 @@ class Jittery(LowRankSolver):
         return super().process(clip)
 
 
-class Annotating(Tracker):
+class Annotating(RegionTrackerNode):
     def process(self, *messages):
         for segmentation in super().process(*messages):
             yield segmentation.with_extras(
