@@ -49,12 +49,12 @@ class Host:
         self._services = [node for node in graph.services.values() if isinstance(node, Service)]
         self._open_services = ExitStack()
         self._graph, self._name, self._directory, self._report = graph, name, directory, report
-        self._drivers: dict[str, NodeRunner | Admission] = {}
+        self._runners: dict[str, NodeRunner | Admission] = {}
         self._opened: list[str] = []
         self._links = Links(graph, name, directory, self._deliver)
         self._alarm, self._bell = socket.socketpair()
         self._bell.setblocking(False)
-        self._next_beat, self._busy = 0.0, False
+        self._next_beat, self.busy = 0.0, False
         prompt = name == CALLER or graph.sources[graph.source_of(name)].live
         self._burst = 0.0 if prompt else _BURST_SECONDS
         self._send_by = math.inf
@@ -83,7 +83,7 @@ class Host:
             with self._blaming(vertex.name):
                 node.open()
                 self._opened.append(vertex.name)
-                self._drivers[vertex.name] = (
+                self._runners[vertex.name] = (
                     Admission(graph, vertex, self._links, self._report)
                     if isinstance(node, Source)
                     else NodeRunner(vertex, self._links)
@@ -91,19 +91,15 @@ class Host:
         self._report(control.Ready())
 
     def obey(self, order: control.Order) -> None:
-        for name, driver in self._drivers.items():
-            if isinstance(driver, Admission):
+        for name, runner in self._runners.items():
+            if isinstance(runner, Admission):
                 if isinstance(order, control.Drain):
-                    driver.drain()
+                    runner.drain()
                 elif order == control.Admit(name):
-                    driver.begin_epoch()
+                    runner.begin_epoch()
                 elif isinstance(order, control.Admit) and order.source == name:
-                    driver.open_branch(order.branch)
-        self._busy = True
-
-    @property
-    def busy(self) -> bool:
-        return self._busy
+                    runner.open_branch(order.branch)
+        self.busy = True
 
     def wait(self, descriptors: Sequence[int], block: bool = True) -> list[int]:
         """Sleep until there is work or a heartbeat is due. Returns the readable `descriptors`."""
@@ -112,7 +108,7 @@ class Host:
             (each, zmq.POLLIN) for each in (*descriptors, alarm, *([inbox] if inbox else []))
         ]
         pause_ms = max(0, math.ceil((self._next_beat - time.monotonic()) * 1000))
-        ready = dict(zmq.zmq_poll(watched, pause_ms if block and not self._busy else 0))
+        ready = dict(zmq.zmq_poll(watched, pause_ms if block and not self.busy else 0))
         if alarm in ready:
             self._alarm.recv(4096)
         if inbox and inbox in ready:
@@ -122,22 +118,22 @@ class Host:
 
     def work(self) -> None:
         """Give each node one turn."""
-        self._busy, self._send_by = False, min(self._send_by, time.monotonic() + self._burst)
+        self.busy, self._send_by = False, min(self._send_by, time.monotonic() + self._burst)
         if self._switchboard:
             self._switchboard.send(self._links)
-        for name, driver in list(self._drivers.items()):
+        for name, runner in list(self._runners.items()):
             began = time.thread_time()
             try:
-                if driver.step():
-                    self._busy = True
+                if runner.step():
+                    self.busy = True
             except Exception as error:
                 self._fail(name, error)
             if not self._burst:
                 self._links.flush()
-            driver.work.seconds += time.thread_time() - began
+            runner.work.seconds += time.thread_time() - began
         if time.monotonic() >= self._next_beat:
             self._beat()
-        if not self._busy or time.monotonic() >= self._send_by:
+        if not self.busy or time.monotonic() >= self._send_by:
             self._links.flush()
             self._send_by = math.inf
 
@@ -149,7 +145,7 @@ class Host:
             self._switchboard.disconnect(nodes, "the stream has ended")
         for name in [n for n in self._opened if self._graph.vertices[n].source == source]:
             self._opened.remove(name)
-            self._drivers.pop(name, None)
+            self._runners.pop(name, None)
             with self._blaming(name):
                 self._graph.vertices[name].node.close()
 
@@ -164,11 +160,11 @@ class Host:
     def _beat(self) -> None:
         self._next_beat = time.monotonic() + HEARTBEAT_SECONDS
         beat = control.Heartbeat({}, {})
-        for name, driver in list(self._drivers.items()):
-            beat.work[name], driver.work = driver.work, control.Work()
-            if isinstance(driver, Admission):
+        for name, runner in list(self._runners.items()):
+            beat.work[name], runner.work = runner.work, control.Work()
+            if isinstance(runner, Admission):
                 with self._blaming(name):
-                    beat.accounts[name] = driver.account()
+                    beat.accounts[name] = runner.account()
         self._report(beat)
 
     def _deliver(self, parcel: Parcel, message: Message | None) -> None:
@@ -181,15 +177,15 @@ class Host:
                 self._switchboard.accept(parcel)
         elif isinstance(parcel, Watch):
             self._links.watch(parcel)
-        elif parcel.to not in self._drivers:
+        elif parcel.to not in self._runners:
             return
         elif isinstance(parcel, Request):
             self._links.send(CALLER, _answer(self._graph.vertices[parcel.to].node, parcel))
             if time.monotonic() >= self._next_beat:  # a queue of requests is no hang
                 self._beat()
         else:
-            self._drivers[parcel.to].accept(parcel, message)
-            self._busy = True
+            self._runners[parcel.to].accept(parcel, message)
+            self.busy = True
 
     def _wake(self) -> None:
         with contextlib.suppress(OSError):  # full: already woken; closed: nobody to wake
@@ -203,7 +199,7 @@ class Host:
             self._fail(name, error)
 
     def _fail(self, name: str, error: Exception) -> None:
-        self._drivers.pop(name, None)
+        self._runners.pop(name, None)
         log.debug("%s", redact("".join(traceback.format_exception(error))))
         lasting = isinstance(error, StreamsegError)
         self._report(control.Failed(name, cause_of(error), lasting))

@@ -1,0 +1,136 @@
+"""Keeps a run's processes: forks them, listens to them, kills those that hang, and stops them."""
+
+import signal
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from multiprocessing.connection import wait
+from pathlib import Path
+
+from streamseg.runtime import control
+from streamseg.runtime.graph import Graph
+from streamseg.runtime.processes import LauncherProcess, Process
+from streamseg.runtime.watchdog import silence_allowed
+
+_LONGEST_TICK = 0.5  # a pause of the supervisor's own is held against nobody
+
+
+@dataclass
+class Pool:
+    """What a failure means for the run is for the supervisor to say, in the three callbacks."""
+
+    graph: Graph
+    on_event: Callable[[control.Event | control.Order], None]
+    on_failure: Callable[[str, str, bool], None]  # the host, the cause, and whether it is lasting
+    on_death: Callable[[Process, str | None], None]  # and how, unless it ended cleanly
+    due: dict[str, float]  # when to fork each host
+    processes: dict[str, Process] = field(default_factory=dict)
+    _forked: set[str] = field(default_factory=set)
+    _launcher: LauncherProcess | None = None
+    _watched_at: float = field(default_factory=time.monotonic)
+
+    def fork_due(self, directory: Path) -> None:
+        if self.due and not self._launcher:
+            self._launcher = LauncherProcess(self.graph.tables, directory)
+        if self._launcher and self._launcher.ready:
+            for name in [name for name, when in self.due.items() if when <= time.monotonic()]:
+                del self.due[name]
+                self.processes[name] = self._launcher.fork(name, restarted=name in self._forked)
+                self._forked.add(name)
+
+    def are_ready(self, hosts: Iterable[str]) -> bool:
+        return all(p and p.ready and not p.cause for p in map(self.processes.get, hosts))
+
+    def listeners(self) -> dict[int, Callable[[], None]]:
+        """What to call when each descriptor is readable."""
+        launcher = {self._launcher.line.fileno(): self._hear_launcher} if self._launcher else {}
+        return launcher | {p.line.fileno(): partial(self._hear, p) for p in self.processes.values()}
+
+    def watch(self, draining: bool) -> None:
+        previous, self._watched_at = self._watched_at, time.monotonic()
+        elapsed = min(self._watched_at - previous, _LONGEST_TICK)
+        for process in list(self.processes.values()):
+            process.silent += elapsed
+            process.age += elapsed
+            limit = silence_allowed(self.graph, process, draining)
+            if process.silent <= limit:
+                continue
+            process.cause = process.cause or f"{process.name} hung for {limit:g} s"
+            process.kill()
+            if not process.pid or process.silent > limit + 1:  # nobody forked it, or reaped it
+                self._drop_launcher()
+                self._remove(process, "was killed")
+
+    def stop(self, hosts: Iterable[str]) -> None:
+        for name in hosts:
+            self.due.pop(name, None)
+            if (process := self.processes.get(name)) and not process.stopping:
+                process.stopping, process.silent = True, 0.0
+                control.send(process.line, control.Stop())
+
+    def join(self) -> None:
+        """Wait for the processes, which have all been told to stop."""
+        while self.processes:
+            lines = {process.line: process for process in self.processes.values()}
+            for line in wait(list(lines), timeout=0.1):
+                self._hear(lines[line])  # type: ignore[index]
+            self.watch(draining=True)
+
+    def kill(self) -> None:
+        for process in self.processes.values():
+            process.kill()
+        self._drop_launcher()
+
+    def _hear_launcher(self) -> None:
+        assert self._launcher
+        event = control.receive(self._launcher.line)
+        if isinstance(event, control.Ready):
+            self._launcher.ready = True
+        elif isinstance(event, control.Logged):
+            self.on_event(event)
+        elif self._launcher.ready and event is None:
+            self._drop_launcher()
+        else:
+            cause = event.cause if isinstance(event, control.Failed) else "the launcher died"
+            self._drop_launcher()
+            for name in list(self.due):
+                self.on_failure(name, f"cannot start the nodes: {cause}", True)
+
+    def _drop_launcher(self) -> None:
+        """Its children live on. Another is started when one of them needs replacing."""
+        if self._launcher:
+            self._launcher.kill()
+            self._launcher = None
+
+    def _hear(self, process: Process) -> None:
+        event = control.receive(process.line)
+        if not process.stopping:
+            process.silent = 0.0
+        if isinstance(event, control.Started):
+            process.pid = event.pid
+        elif isinstance(event, control.Ready):
+            process.ready = True
+        elif isinstance(event, control.Failed):
+            cause = f"{event.node} failed: {event.cause}"
+            self.on_failure(process.name, cause, event.lasting)
+            process.cause = process.cause or cause
+            self.stop([process.name])
+        elif isinstance(event, control.Exited) or event is None:
+            self._remove(process, _ending(event))
+        else:
+            self.on_event(event)
+
+    def _remove(self, process: Process, ending: str | None) -> None:
+        del self.processes[process.name]
+        process.line.close()
+        self.on_death(process, ending)
+
+
+def _ending(event: control.Exited | None) -> str | None:
+    """How a process ended, unless it did so cleanly or nobody knows."""
+    if event is None or event.code == 0:
+        return None
+    if event.code < 0:
+        return f"was killed by signal {-event.code} ({signal.strsignal(-event.code)})"
+    return f"exited with status {event.code}"
