@@ -105,15 +105,18 @@ class Graph:
         """The lagging branch that a process works for, if any."""
         return self.hosts[host][0].branch
 
+    def nodes_of(self, source: str) -> list[Vertex]:
+        return [vertex for vertex in self if vertex.source == source]
+
     def branches(self, source: str) -> list[str]:
-        return [v.name for v in self if v.source == source and v.branch == v.name]
+        return [v.name for v in self.nodes_of(source) if v.branch == v.name]
 
     def sinks(self, source: str, branch: str = "") -> list[Vertex]:
-        return [v for v in self if (v.source, v.branch) == (source, branch) and v.is_sink]
+        return [v for v in self.nodes_of(source) if v.branch == branch and v.is_sink]
 
     def frames_held(self, source: str) -> int:
         live = self.sources[source].live
-        return sum(vertex.node.frames_held(live) for vertex in self if vertex.source == source)
+        return sum(vertex.node.frames_held(live) for vertex in self.nodes_of(source))
 
     def check(self, inputs_needed: bool = True) -> None:
         """Check the graph against the machine: inputs, outputs and sizes. Changes nothing."""

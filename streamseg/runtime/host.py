@@ -141,7 +141,7 @@ class Host:
         """Stop working for one source, and close its nodes."""
         self._beat()
         if self._switchboard:
-            nodes = [vertex.name for vertex in self._graph if vertex.source == source]
+            nodes = [vertex.name for vertex in self._graph.nodes_of(source)]
             self._switchboard.disconnect(nodes, "the stream has ended")
         for name in [n for n in self._opened if self._graph.vertices[n].source == source]:
             self._opened.remove(name)

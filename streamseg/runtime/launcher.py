@@ -34,12 +34,14 @@ _LAGGING_NICENESS = 10
 
 
 class _Forwarder(logging.Handler):
-    """Logs go to the supervisor, so that they obey the caller's logging set-up."""
+    """Sends this process's logs to the supervisor, so that they obey the caller's set-up."""
 
     def __init__(self, connection: Connection) -> None:
         super().__init__()
         self.connection = connection
         self._sending = threading.Lock()
+        logging.root.handlers = [self]
+        logging.getLogger("streamseg").setLevel(logging.DEBUG)
 
     def report(self, event: control.Event) -> None:
         with self._sending:
@@ -47,10 +49,6 @@ class _Forwarder(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self.report(control.Logged(record.levelno, redact(record.getMessage())))
-
-    def install(self) -> None:
-        logging.root.handlers = [self]
-        logging.getLogger("streamseg").setLevel(logging.DEBUG)
 
 
 class Launcher:
@@ -60,7 +58,6 @@ class Launcher:
 
     def run(self) -> NoReturn:
         forwarder = _Forwarder(self._requests)
-        forwarder.install()
         try:
             graph = self._load()
             forwarder.report(control.Ready())
@@ -142,7 +139,6 @@ def _serve(graph: Graph, name: str, restarted: bool, directory: Path, line: Conn
     elif not source.live and all(vertex.node is not source for vertex in graph.hosts[name]):
         os.nice(_FILE_NICENESS)  # decoding is serial: when it waits for a turn, a core idles later
     forwarder = _Forwarder(line)
-    forwarder.install()
     forwarder.report(control.Started(os.getpid()))
     host = Host(graph, name, directory, forwarder.report)
     try:

@@ -59,8 +59,9 @@ class Switchboard:
         self._outgoing.put(Watch(node, [offered.index(kind) for kind in kinds], _WATCH_SECONDS))
         self.wake()
 
-    def nodes_taking(self, command: str) -> list[str]:
-        return [vertex.name for vertex in self.graph if command in vertex.node.commands]
+    def nodes_taking(self, command: str, source: str = "") -> list[str]:
+        vertices = self.graph.nodes_of(source) if source else self.graph
+        return [vertex.name for vertex in vertices if command in vertex.node.commands]
 
     def send(self, links: Links) -> None:
         while not self._outgoing.empty():

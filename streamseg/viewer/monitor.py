@@ -38,7 +38,7 @@ class Monitor:
     """Nothing is sampled unless a page has asked for a frame within the last second or so."""
 
     def __init__(self, board: Switchboard, details: Mapping[str, type[Message]]) -> None:
-        self._board, self._details = board, details
+        self._board, self._graph, self._details = board, board.graph, details
         self.on_frame: Callable[[], None] = lambda: None
         self._lock = threading.Lock()
         self._frames: dict[str, dict[int, Snapshot]] = {name: {} for name in board.graph.sources}
@@ -55,13 +55,9 @@ class Monitor:
         }
 
     def watch(self, source: str, details: Collection[str]) -> None:
-        wanted: list[type[Message]] = [
-            Segmentation,
-            *(kind for name, kind in self._details.items() if name in details),
-        ]
-        wishes = [
-            (v.name, kind) for v in self._nodes(source) for kind in wanted if kind in v.offers
-        ]
+        wanted = [Segmentation, *(kind for name, kind in self._details.items() if name in details)]
+        vertices = self._graph.nodes_of(source)
+        wishes = [(v.name, kind) for v in vertices for kind in v.offers if kind in wanted]
         wishes.append((source, Picture))
         for name, kind in wishes:
             if time.monotonic() - self._renewed.get((name, kind), 0.0) > _RENEW_SECONDS:
@@ -69,7 +65,7 @@ class Monitor:
                 self._board.watch(name, [kind])
 
     def observe(self, sender: str, message: Message) -> None:
-        vertex = self._board.graph.vertices[sender]
+        vertex = self._graph.vertices[sender]
         details = {name: message for name, kind in self._details.items() if type(message) is kind}
         with self._lock:
             if vertex.branch:  # its frames are seldom the sampled ones
@@ -93,7 +89,7 @@ class Monitor:
 
     def newest(self, source: str, after: int) -> Snapshot | None:
         """The newest frame past `after` with its picture and all labels but lagging nodes'."""
-        final = [v for v in self._nodes(source) if self._is_final(v) and not v.branch]
+        final = [v for v in self._graph.nodes_of(source) if self._is_final(v) and not v.branch]
         with self._lock:
             for index, snapshot in sorted(self._frames[source].items(), reverse=True):
                 parts = len(snapshot.regions) + (snapshot.objects is not None)
@@ -108,7 +104,7 @@ class Monitor:
             return snapshot
         details = {n: m for n, m in self._lagging_details[source].items() if _is_near(m, picture)}
         shown = replace(snapshot, regions=[*snapshot.regions], details=snapshot.details | details)
-        for vertex in self._nodes(source):
+        for vertex in self._graph.nodes_of(source):
             layer = self._nearest(vertex.name, picture.stamp.index)
             if layer and vertex.node.role == "objects":
                 shown.objects = layer if _is_near(layer, picture) else _as_lost(layer)
@@ -121,17 +117,15 @@ class Monitor:
         return min(results, key=lambda each: abs(each.stamp.index - index), default=None)
 
     def state(self) -> dict[str, object]:
-        health = self._board.health
+        health, taking = self._board.health, self._board.nodes_taking
         sources = [
             {
                 "name": name,
                 "state": account.state,
                 "rate": health.output(name).rate(),
                 "dropped": account.dropped,
-                "follows": bool(self._taking(name, "add")),
-                "granularity": next(
-                    map(self._granularity.get, self._taking(name, "granularity")), None
-                ),
+                "follows": bool(taking("add", name)),
+                "granularity": next(map(self._granularity.get, taking("granularity", name)), None),
             }
             for name, account in list(health.accounts.items())
         ]
@@ -144,13 +138,13 @@ class Monitor:
                 "ms": health.nodes[vertex.name].recent_ms(),
                 "restarts": health.nodes[vertex.name].restarts,
             }
-            for vertex in self._board.graph
+            for vertex in self._graph
         ]
         return {"sources": sources, "nodes": nodes, "stale_ms": STALE_MS}
 
     def command(self, source: str, command: dict[str, Any]) -> Future[Any]:
         name = str(command.get("command"))
-        nodes = self._taking(source, name)
+        nodes = self._board.nodes_taking(name, source)
         if not nodes:
             raise StreamsegError(f"no node of {source} takes the command {name!r}")
         if nodes[0] in self._lagging and isinstance(index := command.get("index"), int):
@@ -194,15 +188,9 @@ class Monitor:
     def has_source(self, source: str) -> bool:
         return source in self._frames
 
-    def _nodes(self, source: str) -> list[Vertex]:
-        return [vertex for vertex in self._board.graph if vertex.source == source]
-
-    def _taking(self, source: str, command: str) -> list[str]:
-        return [vertex.name for vertex in self._nodes(source) if command in vertex.node.commands]
-
     def _is_final(self, vertex: Vertex) -> bool:
         """Whether its labels are shown: those that a later node reworks are not."""
-        vertices = self._board.graph.vertices
+        vertices = self._graph.vertices
         receivers = (vertices[name] for name, _ in vertex.receivers.get(Segmentation, ()))
         reworked = any(Segmentation in receiver.offers for receiver in receivers)
         return Segmentation in vertex.offers and (vertex.node.role == "objects" or not reworked)
