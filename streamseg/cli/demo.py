@@ -17,7 +17,7 @@ WIDTH, HEIGHT, FPS = 640, 360, 30
 
 def scene(frames: int = 180) -> Iterator[tuple[Image, ByteMap]]:
     """Each BGR frame, and which cut-out (1 to 3, or 0) shows at each pixel."""
-    backdrop = _backdrop()
+    scenery = _scenery()
     sprites = (
         _oval(data.chelsea()[20:290, 90:400], (132, 116)),
         _oval(data.retina()[60:1350, 60:1350], (76, 76)),
@@ -25,8 +25,8 @@ def scene(frames: int = 180) -> Iterator[tuple[Image, ByteMap]]:
     )
     for index in range(frames):
         seconds = index / FPS
-        left = round((backdrop.shape[1] - WIDTH) * (1 - np.cos(seconds / 2)) / 2)
-        image = backdrop[:, left : left + WIDTH].copy()
+        left = round((scenery.shape[1] - WIDTH) * (1 - np.cos(seconds / 2)) / 2)
+        image = scenery[:, left : left + WIDTH].copy()
         truth = np.zeros((HEIGHT, WIDTH), np.uint8)
         corners = (
             (250 - 220 * np.cos(0.6 * seconds), 30 + 20 * np.sin(1.5 * seconds)),
@@ -46,12 +46,12 @@ def write_scene(path: Path, frames: int = 180) -> None:
             write_h264(recorder, image, index / FPS)
 
 
-def _backdrop() -> Image:
+def _scenery() -> Image:
     """A launch pad at dusk, above a lawn."""
-    backdrop = _resized(data.rocket()[90:400], (840, HEIGHT))
+    scenery = _resized(data.rocket()[90:400], (840, HEIGHT))
     lawn = cv2.resize(data.grass()[:120], (840, 80), interpolation=cv2.INTER_AREA)
-    backdrop[-80:] = (lawn[..., None] * [0.2, 0.5, 0.3] + [20, 55, 25]).astype(np.uint8)
-    return backdrop
+    scenery[-80:] = (lawn[..., None] * [0.2, 0.5, 0.3] + [20, 55, 25]).astype(np.uint8)
+    return scenery
 
 
 def _oval(photograph: np.ndarray, size: tuple[int, int]) -> tuple[Image, np.ndarray]:

@@ -8,7 +8,7 @@ from av.video.frame import PictureType
 
 from streamseg.outputs.destinations import writing
 
-_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
+_FORMATS = {".mov": "mov", ".mkv": "matroska"}
 _TICKS = 90_000  # a second
 _FRAGMENT_MS = 500
 _KEYFRAME_SECONDS = 2.0
@@ -18,7 +18,7 @@ class Recorder:
     """One video stream in one file, with each frame at the time that it is given."""
 
     def __init__(self, path: Path, endless: bool = False) -> None:
-        self._path, kind = path, _FORMATS[path.suffix.lower()]
+        self._path, kind = path, _FORMATS.get(path.suffix.lower(), "mp4")
         # A finished file gets an ordinary index. An endless one must not collect it in memory.
         layout = "empty_moov+default_base_moof+skip_trailer" if endless else "hybrid_fragmented"
         options = {"movflags": layout, "frag_duration": str(1000 * _FRAGMENT_MS)}

@@ -8,6 +8,7 @@ from streamseg.arrays import Image
 from streamseg.base.paths import user_path
 from streamseg.base.results import Result
 from streamseg.outputs.destinations import next_part
+from streamseg.runtime.node import SourceState
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Writer:
         """`picture` is there if the output is registered with `needs_picture`."""
         raise NotImplementedError
 
-    def notice(self, state: Any) -> None:
+    def notice(self, state: SourceState) -> None:
         """What a live source is doing, a few times a second."""
 
     def close(self) -> None:

@@ -1,1 +1,1 @@
-"""The kinds of input. registry.py lists them."""
+"""The kinds of input. sources/registry.py lists them."""

@@ -68,7 +68,7 @@ class ImageInput(FileInput):
         yield from images.read_images(paths, self.settings.fps)
 
     def _is_folder(self) -> bool:
-        return os.path.isdir(self.uri and self.path)  # noqa: PTH112, it never raises
+        return os.path.isdir(self.uri and self.path)  # noqa: PTH112, it never raises; Path('') is .
 
     def _paths(self) -> list[Path]:
         return images.list_images(self.path) if self._is_folder() else [self.path]
