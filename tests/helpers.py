@@ -135,6 +135,13 @@ def line_count(path):
     return path.read_bytes().count(b"\n") if path.exists() else 0
 
 
+def index_after(path, count):
+    """Wait until `count` more JSON lines are written, and give the last one's frame."""
+    wanted = line_count(path) + count
+    wait_until(lambda: line_count(path) >= wanted)
+    return json.loads(path.read_bytes().splitlines()[wanted - 1])["index"]
+
+
 def descendants(pid=None):
     return psutil.Process(pid).children(recursive=True)
 

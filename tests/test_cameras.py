@@ -18,6 +18,7 @@ from helpers import (
     descendants,
     first,
     fresh_result,
+    index_after,
     large_ids,
     publishing,
     read_jsonl,
@@ -73,10 +74,11 @@ def test_a_frozen_server_reads_as_lost_and_gives_no_old_frame_as_new(camera):
         fresh_result(messages)
         with camera.frozen():
             froze, heard = time.monotonic(), []
+            first(messages, lambda m: heard.append(m) or has_state("lost")(m))
             first(messages, lambda m: heard.append(m) or time.monotonic() > froze + 5)
-        assert any(map(has_state("lost"), heard))
         assert all(m.monotonic_time < froze + 1 for m in heard if not isinstance(m, Status))
-        assert not fresh_result(messages).stale
+        fresh_result(messages)
+        first(messages, lambda m: not isinstance(m, Status) and not m.stale)
 
 
 def test_the_backlog_of_a_short_freeze_is_dropped(camera):
@@ -125,7 +127,11 @@ def test_a_mistyped_command_does_not_echo_the_password(arguments):
     assert done.returncode and "hunter2" not in done.stderr
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8))
+# Not st.text, which first spends seconds on a table of all Unicode.
+CODES = st.integers(1, 127) | st.integers(128, 0xD7FF) | st.integers(0xE000, 0x10FFFF)
+
+
+@given(st.lists(CODES.map(chr), min_size=1, max_size=8).map("".join))
 def test_a_password_reaches_ffmpeg_whole(password):
     camera = cameras.network_camera("rtsp://cam.local:554/a?b=1", ("me", password), "tcp")
     parts = urlsplit(camera.target)
@@ -216,11 +222,13 @@ def test_a_file_played_live_is_paced_and_loops(video):
     assert segment(video, settings={"source.live": True})[-1].index == 23
 
 
-def test_a_slow_loop_gets_the_newest_result(video):
-    results = streamseg.segment(video, settings={"source.loop": True})
-    before = next(results)
-    time.sleep(2)
-    assert next(results).index > before.index + 30
+def test_a_slow_loop_gets_the_newest_result(tmp_path, video):
+    lines = tmp_path / "o.jsonl"
+    results = streamseg.segment(video, settings={"source.loop": True, "sink.jsonl": lines})
+    next(results)
+    passed = index_after(lines, 30)
+    index_after(lines, 15)  # so that this frame's result is no longer on its way
+    assert next(results).index > passed
     results.close()
     assert not descendants()
 

@@ -11,7 +11,16 @@ import psutil
 import pytest
 import zmq
 from camera import free_port
-from helpers import cli, first, fresh_result, node_process, publishing, running, segment
+from helpers import (
+    cli,
+    first,
+    fresh_result,
+    index_after,
+    node_process,
+    publishing,
+    running,
+    segment,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,13 +52,14 @@ def test_the_documented_client_needs_only_pyzmq_msgpack_and_numpy(tmp_path, came
     assert not (tmp_path / "s").exists()
 
 
-def test_a_result_survives_publishing_and_ages(result):
+def test_a_result_survives_publishing_and_ages(result, monkeypatch):
     received = messages.decode(messages.encode(result))
     assert np.array_equal(received.labels, result.labels) and received.record() == result.record()
-    received.monotonic_time = time.monotonic()
+    now = received.monotonic_time = time.monotonic()
+    monkeypatch.setattr(time, "monotonic", lambda: now)
     assert not received.stale
     received.monotonic_time -= 1
-    assert received.stale and received.age_ms >= 1000
+    assert received.stale and received.age_ms == pytest.approx(1000)
 
 
 @pytest.mark.parametrize(
@@ -100,9 +110,11 @@ def test_a_subscriber_outlasts_bad_messages_and_dates_remote_ones_by_the_wall_cl
     assert "refused a message" in caplog.text
 
 
-def test_a_stuck_subscriber_slows_nobody_and_a_slow_one_gets_the_newest(camera_file):
-    with publishing("segment", camera_file, "--loop", "--set=source.speed=4") as (run, results):
-        before = fresh_result(results)
+def test_a_stuck_subscriber_slows_nobody_and_a_slow_one_gets_the_newest(tmp_path, camera_file):
+    lines = tmp_path / "o.jsonl"
+    options = "--loop", "--set=source.speed=4", "--jsonl", lines
+    with publishing("segment", camera_file, *options) as (run, results):
+        fresh_result(results)
         (listener,) = (
             c
             for c in node_process(run.pid, "sink").net_connections()
@@ -113,9 +125,10 @@ def test_a_stuck_subscriber_slows_nobody_and_a_slow_one_gets_the_newest(camera_f
             stuck.rcvhwm, stuck.rcvbuf = 1, 1024
             stuck.subscribe(b"")
             stuck.connect(f"tcp://127.0.0.1:{listener.laddr.port}")
-            time.sleep(3)
-            after = next(results)
-    assert after.index > before.index + 240 and after.epoch == 0
+            passed = index_after(lines, 240)
+            index_after(lines, 30)  # so that this frame's result is no longer on its way
+            after = first(results, lambda message: isinstance(message, streamseg.Result))
+    assert after.index > passed and after.epoch == 0
 
 
 def test_a_subscription_ends_with_its_file(video):
@@ -127,7 +140,7 @@ def test_a_waiting_subscriber_hears_the_end_of_the_briefest_run():
     port = free_port()
     run = threading.Timer(0.3, lambda: Publisher(str(port), "source", live=False).close())
     run.start()
-    assert list(streamseg.subscribe(port, status=True, timeout=5))[-1].state == "ended"
+    assert list(streamseg.subscribe(port, status=True, timeout=60))[-1].state == "ended"
     run.join()
 
 

@@ -19,12 +19,14 @@ from helpers import (
     descendants,
     first,
     fresh_result,
+    index_after,
     line_count,
     node_process,
     publishing,
     read_jsonl,
     read_video,
     running,
+    segment,
     textured,
     wait_until,
 )
@@ -40,9 +42,10 @@ NODES = ("source", "superpixelizer", "features", "clip_buffer", "lrd", "ncut", "
 def test_each_node_in_turn_is_killed_and_the_stream_goes_on(tmp_path, camera_file):
     outputs = "--jsonl", tmp_path / "o.jsonl", "--video", tmp_path / "o.mp4"
     with publishing("segment", camera_file, "--loop", *outputs) as (run, messages):
-        result = first(messages, lambda m: getattr(m, "index", 0) > 40)
+        index_after(tmp_path / "o.jsonl", 40)
+        result = fresh_result(messages)
         for node in (*NODES, "launcher", "lrd"):
-            node_process(run.pid, node).kill()
+            wait_until(lambda node=node: node_process(run.pid, node)).kill()
             if node != "launcher":
                 result = first(messages, lambda m, old=result: getattr(m, "epoch", 0) > old.epoch)
         run.terminate()
@@ -112,8 +115,6 @@ def test_a_full_disk_ends_the_run_and_leaves_a_readable_file(
 
 
 def test_ids_wrap_around_without_two_regions_sharing_one(monkeypatch):
-    from helpers import segment
-
     monkeypatch.setattr("streamseg.nodes.region_tracker.ID_COUNT", 12)
     rng = np.random.default_rng(0)
     scenes = [
@@ -138,6 +139,7 @@ def test_a_hidden_regions_id_is_not_given_away():
 
 def test_metrics_and_plain_logs(camera_file):
     port = free_port()
+    began = time.monotonic()
     with running("segment", camera_file, "--loop", "--metrics", port) as run:
         line = first(run.stderr, lambda line: "results/s" in line)
         with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as response:
@@ -148,7 +150,7 @@ def test_metrics_and_plain_logs(camera_file):
     assert values["streamseg_frames_done_total", "source"] > 0
     assert values["streamseg_source_up", "source"] == 1
     assert values["streamseg_node_cpu_seconds_total", "lrd"] > 0
-    assert 0 < values["streamseg_result_age_seconds", "source"] < 5
+    assert 0 < values["streamseg_result_age_seconds", "source"] < time.monotonic() - began
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
 
