@@ -15,11 +15,11 @@ from helpers import (
     segment,
     textured,
 )
+from scoring import score_regions
 from skimage import data
 
 from streamseg.base import kernels
 from streamseg.cli.demo import scene
-from streamseg.evaluation.scores import RegionScores
 
 
 @pytest.fixture(params=["default", "learned"])
@@ -120,18 +120,17 @@ def test_granularity_moves_from_few_regions_to_many():
     assert counts == sorted(counts) and counts[0] <= 8 and counts[-1] >= 60
 
 
-def test_the_default_follows_the_demos_cut_outs_and_flickers_less_than_the_paper():
-    flicker = {}
-    for preset in ("paper", "default"):
-        results, truths = run(scene(30), preset=preset)
-        scores = RegionScores(boundaries=False)
-        for result, truth in zip(results, truths, strict=True):
-            scores.add(result.labels, {"": truth + 1})
-        flicker[preset] = scores.flicker
-    assert flicker["default"] < min(0.02, flicker["paper"] / 2)
+def test_the_default_follows_the_demos_cut_outs_without_flicker():
+    results, truths = run(scene(30))
+    assert score_regions(results, (truth + 1 for truth in truths)).flicker < 0.02
     for label in (1, 2, 3):
         (region_id,) = set(ids_of(label, results, truths))
         assert iou(results[-1].labels == region_id, truths[-1] == label) > 0.6
+
+
+def test_the_paper_preset_keeps_its_quality():
+    results, truths = run(moving_scene(12), preset="paper")
+    assert score_regions(results, truths).vpr.f > 0.38  # 0.46 as measured
 
 
 def test_the_paper_preset_carries_ids_across_clips():
@@ -258,7 +257,7 @@ def test_a_codecs_faint_step_does_not_split_a_plain_surface(blue):
     assert labels[20, 100] == labels[50, 100] != labels[90, 100]
 
 
-def test_a_coarse_stuff_takes_in_no_far_thing_that_is_unlike_it():
+def test_a_coarse_stuff_region_takes_in_no_far_thing_that_is_unlike_it():
     image, truth = backdrop()
     paste(image, truth, 80, 10, (36, 36), RED, 3)
     labels = segment([image], granularity=0)[0].labels

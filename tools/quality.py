@@ -1,35 +1,34 @@
 """Region quality on labelled data: presets, ablations, a sweep of granularity, and free space.
 
-The data folder holds `scenes/*` (`video.mp4` and `labels/00000.png`, ...), `stills/*` (`frame.jpg`
-and `labels/` with an image per annotator) and `objects/davis-*` (`video.mp4` and `masks/`).
+The data folder holds `scenes/*` (`video.mp4` and `labels/00000.png`, ...), `stills/*` and `bsds/*`
+(`frame.jpg` and `labels/` with an image per annotator) and `objects/davis-*` (with `masks/`).
 """
 
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Iterable
-from functools import partial, reduce
+from collections.abc import Callable, Iterable
+from functools import cache, partial, reduce
 from pathlib import Path
 
 import cv2
 import numpy as np
-import typer
-from common import STREAMSEG, Figures, footage, in_parallel
+from common import STREAMSEG, Figures, Score, footage, in_parallel
+from scoring import Settings, cases, score_regions, truths, with_held_out
 
 import streamseg
+from streamseg.evaluation.boundaries import boundary_points, match_boundaries
 from streamseg.evaluation.objects import jaccard
-from streamseg.evaluation.scores import RegionScores
 from streamseg.evaluation.volumes import Tally
 from streamseg.regions.enhancement import enhance_densely
 from streamseg.regions.low_rank import decompose
-from streamseg.sources.images import list_images, read_labels
 from streamseg.vision.description import Describer
 from streamseg.vision.scaling import reduced_shape, shrink
 from streamseg.vision.superpixels import slic
 
 SWEEP = (0.3, 0.4, 0.5, 0.6, 0.7)
 ROAD = 4  # in CamVid's labels
-RUNS: dict[str, tuple[str, dict[str, object]]] = {
+RUNS: dict[str, tuple[str, Settings]] = {
     "default": ("default", {}),
     "learned": ("learned", {}),
     "paper": ("paper", {}),
@@ -42,25 +41,30 @@ RUNS: dict[str, tuple[str, dict[str, object]]] = {
 }
 
 
-def score(case: Path, preset: str, settings: dict[str, object]) -> RegionScores:
-    video, truths = case / "video.mp4", list_images(case / "labels")
-    source = video if video.exists() else case / "frame.jpg"
-    scores = RegionScores(boundaries=source != video)
-    by_index = {int(path.stem): path for path in truths}
-    for result in streamseg.segment(source, preset, processes=False, settings=settings):
-        if source != video:
-            scores.add(result.labels, {path.stem: read_labels(path) for path in truths})
-        elif result.index in by_index:
-            scores.add(result.labels, {"truth": read_labels(by_index[result.index])})
-    return scores
+def score_scene(case: Path, preset: str, settings: Settings) -> tuple[float, float]:
+    """VPR F and flicker."""
+    results = streamseg.segment(case / "video.mp4", preset, processes=False, settings=settings)
+    scores = score_regions(results, truths(case / "labels"))
+    return scores.vpr.f, scores.flicker or 0
 
 
-def follow_ids(case: Path, preset: str, settings: dict[str, object]) -> tuple[float, float]:
+@cache
+def true_boundaries(case: Path) -> list[np.ndarray]:
+    """Kept from row to row: thinning them takes longer than segmenting the photograph."""
+    return [boundary_points(truth).astype(np.int16) for truth in truths(case / "labels")]
+
+
+def score_still(case: Path, preset: str, settings: Settings) -> Tally:
+    (result,) = streamseg.segment(case / "frame.jpg", preset, processes=False, settings=settings)
+    return match_boundaries(result.labels, true_boundaries(case))
+
+
+def follow_ids(case: Path, preset: str, settings: Settings) -> tuple[float, float]:
     """J of the ids that lie mostly inside the first mask, and the mean number of regions."""
     results = streamseg.segment(case / "video.mp4", preset, processes=False, settings=settings)
     scores, counts, chosen = [], [], None
-    for result, path in zip(results, list_images(case / "masks"), strict=True):
-        labels, truth = result.labels, read_labels(path) > 0
+    for result, mask in zip(results, truths(case / "masks"), strict=True):
+        labels, truth = result.labels, mask > 0
         if chosen is None:
             inside, whole = (
                 np.bincount(x, minlength=1 << 16) for x in (labels[truth], labels.ravel())
@@ -71,61 +75,49 @@ def follow_ids(case: Path, preset: str, settings: dict[str, object]) -> tuple[fl
     return statistics.mean(scores[1:-1]), statistics.mean(counts)
 
 
-def score_set(folder: Path, preset: str, settings: dict[str, object]) -> list[RegionScores]:
-    cases = sorted(path.parent for path in folder.glob("*/labels"))
-    return in_parallel(partial(score, preset=preset, settings=settings), cases)
+def over(
+    score: Callable[..., Score], data: Path, pattern: str, preset: str, settings: Settings
+) -> list[Score]:
+    return in_parallel(partial(score, preset=preset, settings=settings), cases(data, pattern))
 
 
 def total(tallies: Iterable[Tally]) -> float:
     return reduce(Tally.plus, tallies).f
 
 
-def measure(data: Path, names: Iterable[str] = RUNS) -> Figures:
-    figures: Figures = {}
-    for name in names:
-        preset, settings = RUNS[name]
-        scenes = score_set(data / "scenes", preset, settings)
-        row = {
-            "VPR F": statistics.mean(each.vpr.f for each in scenes),
-            "flicker": statistics.mean(each.flicker or 0 for each in scenes),
-            "BPR F": total(each.bpr for each in score_set(data / "stills", preset, settings)),
-        }
-        if name != "paper":
-            follow = partial(follow_ids, preset=preset, settings=settings)
-            j, regions = np.mean(in_parallel(follow, sorted(data.glob("objects/davis-*"))), axis=0)
-            row |= {"DAVIS J": float(j), "regions": round(float(regions), 1)}
-        figures[name] = row
-        print(name, row, [round(each.vpr.f, 3) for each in scenes], flush=True)
-    return figures
+def measure(data: Path, name: str) -> dict[str, float]:
+    run = RUNS[name]
+    vpr, flicker = zip(*over(score_scene, data, "scenes/*", *run), strict=True)
+    row = with_held_out("VPR F", vpr) | with_held_out("flicker", flicker)
+    for title, pattern in (("BPR F", "stills/*"), ("BSDS BPR F", "bsds/*")):
+        row |= with_held_out(title, over(score_still, data, pattern, *run), total)
+    if name != "paper":
+        j, regions = zip(*over(follow_ids, data, "objects/davis-*", *run), strict=True)
+        row |= with_held_out("DAVIS J", j) | {"regions": round(statistics.mean(regions), 1)}
+    return row
 
 
-def sweep(data: Path, preset: str = "default") -> Figures:
+def sweep(data: Path, preset: str) -> dict[str, float]:
     """ODS takes one granularity for the whole set, OSS the best one for each case."""
-    runs = [{"ncut.granularity": granularity} for granularity in SWEEP]
-    vpr = np.array(
-        [[s.vpr.f for s in score_set(data / "scenes", preset, dict(run))] for run in runs]
-    )
-    bpr = [[s.bpr for s in score_set(data / "stills", preset, dict(run))] for run in runs]
+    runs: list[Settings] = [{"ncut.granularity": granularity} for granularity in SWEEP]
+    vpr = np.array([over(score_scene, data, "scenes/*", preset, run) for run in runs])[..., 0]
+    bpr = [over(score_still, data, "stills/*", preset, run) for run in runs]
     best = (max(case, key=lambda tally: tally.f) for case in zip(*bpr, strict=True))
-    row = {
+    return {
         "VPR ODS": float(vpr.mean(axis=1).max()),
         "VPR OSS": float(vpr.max(axis=0).mean()),
         "BPR ODS": max(map(total, bpr)),
         "BPR OSS": total(best),
     }
-    print(preset, row, flush=True)
-    return {preset: row}
 
 
-def free_space(data: Path) -> Figures:
+def free_space(data: Path) -> dict[str, float]:
     case = data / "scenes/camvid"
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["run", "free_space", f"--set=source.uri={case}/video.mp4", "--labels", folder]
         subprocess.run([*STREAMSEG, *arguments], check=True, capture_output=True)
-        pairs = zip(list_images(Path(folder)), list_images(case / "labels"), strict=True)
-        scores = [jaccard(read_labels(ours) > 0, read_labels(true) == ROAD) for ours, true in pairs]
-    print("free space, IoU with road", statistics.mean(scores), flush=True)
-    return {"CamVid": {"IoU with road": statistics.mean(scores)}}
+        pairs = zip(truths(Path(folder)), truths(case / "labels"), strict=True)
+        return {"IoU with road": statistics.mean(jaccard(a > 0, b == ROAD) for a, b in pairs)}
 
 
 def convergence(video: Path) -> Figures:
@@ -146,15 +138,3 @@ def convergence(video: Path) -> Figures:
         name: {f"to {limit:g}": iterations(strength, limit) for limit in (1e-3, 1e-8)}
         for name, strength in (("no enhancement", 0.0), ("enhanced", 0.2))
     }
-
-
-def main(data: Path, run: list[str] | None = None) -> None:
-    """Score the sets in DATA: only the named runs, or else everything."""
-    measure(data, run or RUNS)
-    if not run:
-        sweep(data)
-        free_space(data)
-
-
-if __name__ == "__main__":
-    typer.run(main)

@@ -4,23 +4,14 @@ A case is a folder with `video.mp4` and `masks/00000.png`, ... Those named `davi
 by J and contour F; of those named `segtrack-*`, each one's wrong pixels are shown.
 """
 
-import statistics
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import cv2
-import numpy as np
-import typer
-from common import Figures, in_parallel
+from common import in_parallel
+from scoring import Settings, cases, score_tracking, truths, with_held_out
 
-import streamseg
-from streamseg.evaluation.objects import score_objects
-from streamseg.sources.images import list_images, read_labels
-
-GLOBAL: dict[str, object] = {"object_tracker.weights": "global"}
-RUNS: dict[str, tuple[str, str, dict[str, object]]] = {
+GLOBAL: Settings = {"object_tracker.weights": "global"}
+RUNS: dict[str, tuple[str, str, Settings]] = {
     "default": ("default", "mask", {}),
     "default, box": ("default", "box", {}),
     "default, point": ("default", "point", {}),
@@ -39,46 +30,20 @@ RUNS: dict[str, tuple[str, str, dict[str, object]]] = {
 }
 
 
-def start_from(first: np.ndarray, way: str) -> dict[str, Any]:
-    inside = (first > 0).view(np.uint8)
-    depth = cv2.distanceTransform(np.pad(inside, 1), cv2.DIST_L2, 5)[1:-1, 1:-1]
-    ways = {"mask": first, "box": cv2.boundingRect(inside), "point": cv2.minMaxLoc(depth)[3]}
-    return {way: ways.get(way, True)}
+def score(case: Path, preset: str, start: str, settings: Settings) -> dict[str, float]:
+    masks, contours = list(truths(case / "masks")), case.name.startswith("davis-")
+    return score_tracking(case / "video.mp4", masks, preset, start, settings, contours)
 
 
-def score(case: Path, preset: str, way: str, settings: dict[str, object]) -> dict[str, float]:
-    masks = list_images(case / "masks")
-    start = start_from(read_labels(masks[0]), way)
-    results = streamseg.track(
-        case / "video.mp4", preset=preset, processes=False, settings=settings, **start
-    )
-    return score_objects((r.labels, read_labels(m)) for r, m in zip(results, masks, strict=True))
-
-
-def measure(folder: Path, names: Iterable[str] = RUNS) -> Figures:
-    davis, segtrack = sorted(folder.glob("davis-*")), sorted(folder.glob("segtrack-*"))
-    figures: Figures = {}
-    for name in names:
-        preset, way, settings = RUNS[name]
-        others = segtrack if way == "mask" else []
-        scores = in_parallel(
-            partial(score, preset=preset, way=way, settings=settings), davis + others
-        )
-        row = {
-            title: statistics.mean(each[key] for each in scores[: len(davis)])
-            for title, key in (("J", "j"), ("contour F", "contour_f"))
-        }
-        for case, each in zip(others, scores[len(davis) :], strict=True):
-            row[case.name.removeprefix("segtrack-")] = round(each["wrong_pixels"])
-        figures[name] = row
-        print(name, row, flush=True)
-    return figures
-
-
-def main(folder: Path, run: list[str] | None = None) -> None:
-    """Score the cases in FOLDER, with every run or only the named ones."""
-    measure(folder, run or RUNS)
-
-
-if __name__ == "__main__":
-    typer.run(main)
+def measure(data: Path, name: str) -> dict[str, float]:
+    preset, start, settings = RUNS[name]
+    davis = cases(data, "objects/davis-*")
+    segtrack = cases(data, "objects/segtrack-*") if start == "mask" else []
+    run = partial(score, preset=preset, start=start, settings=settings)
+    scores = in_parallel(run, davis + segtrack)
+    row: dict[str, float] = {}
+    for title, key in (("J", "j"), ("contour F", "contour_f")):
+        row |= with_held_out(title, [each[key] for each in scores[: len(davis)]])
+    for case, each in zip(segtrack, scores[len(davis) :], strict=True):
+        row[case.name.removeprefix("segtrack-")] = round(each["wrong_pixels"])
+    return row

@@ -15,12 +15,15 @@ _TOLERANCE = 0.0075  # of the image's diagonal
 
 def boundary_tally(found: np.ndarray, truths: Sequence[np.ndarray]) -> Tally:
     """Match one frame's boundaries, one pixel to one, with those of each annotator."""
-    ours = _boundary_points(found)
+    return match_boundaries(found, [boundary_points(truth) for truth in truths])
+
+
+def match_boundaries(found: np.ndarray, true_points: Sequence[np.ndarray]) -> Tally:
+    ours = boundary_points(found)
     radius = _TOLERANCE * float(np.hypot(*found.shape))
     matched = np.zeros(len(ours), bool)
     recalled = true = 0
-    for truth in truths:
-        theirs = _boundary_points(truth)
+    for theirs in true_points:
         hits = _match(ours, theirs, radius)
         matched |= hits
         recalled += int(hits.sum())
@@ -28,7 +31,7 @@ def boundary_tally(found: np.ndarray, truths: Sequence[np.ndarray]) -> Tally:
     return Tally(int(matched.sum()), len(ours), recalled, true)
 
 
-def _boundary_points(labels: np.ndarray) -> np.ndarray:
+def boundary_points(labels: np.ndarray) -> np.ndarray:
     return np.argwhere(thin(boundary_map(labels)))
 
 

@@ -30,31 +30,26 @@ def contour_f(found: np.ndarray, truth: np.ndarray) -> float:
     return Tally((ours & near_theirs).sum(), ours.sum(), (theirs & near_ours).sum(), theirs.sum()).f
 
 
-def score_objects(frames: Iterable[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
+def score_objects(
+    frames: Iterable[tuple[np.ndarray, np.ndarray]], contours: bool = True
+) -> dict[str, float]:
     """From each frame's found and true labels.
 
     J and F leave out the first and last frames, wrong pixels only the first, if there are enough.
     """
-    j: list[dict[int, float]] = []
-    f: list[dict[int, float]] = []
+    measures = {"j": jaccard} | ({"contour_f": contour_f} if contours else {})
+    rows: list[dict[tuple[str, int], float]] = []
     wrong, objects = [], set[int]()
     for found, truth in _with_matching_ids(frames):
         objects |= _ids(truth)
-        present = objects | _ids(found)
-        j.append({each: jaccard(found == each, truth == each) for each in present})
-        f.append({each: contour_f(found == each, truth == each) for each in present})
+        masks = {each: (found == each, truth == each) for each in objects | _ids(found)}
+        rows.append({(key, n): f(*masks[n]) for key, f in measures.items() for n in masks})
         wrong.append(np.count_nonzero(found != truth))
-
-    def mean(rows: list[dict[int, float]]) -> float:
-        values = [row.get(each, 1.0) for row in rows[1:-1] or rows for each in objects]
-        return float(np.mean(values or [0.0]))
-
-    figures = {
-        "j": mean(j),
-        "contour_f": mean(f),
-        "wrong_pixels": float(np.mean(wrong[1:] or wrong)),
-    }
-    return {"frames": len(wrong), **figures}
+    figures: dict[str, float] = {"frames": len(wrong)}
+    for key in measures:
+        values = [row.get((key, each), 1.0) for row in rows[1:-1] or rows for each in objects]
+        figures[key] = float(np.mean(values or [0.0]))
+    return figures | {"wrong_pixels": float(np.mean(wrong[1:] or wrong))}
 
 
 def _with_matching_ids(

@@ -1,0 +1,92 @@
+"""The tools that measure quality and keep its figures, on a tiny data folder."""
+
+import shutil
+
+import compare
+import cv2
+import night
+import numpy as np
+import pytest
+import quality
+import report
+import tables
+import tracking
+from helpers import moving_scene, write_video
+from scoring import with_held_out
+
+from streamseg import StreamsegError
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    for kind in ("scenes/", "stills/", "bsds/", "objects/davis-", "objects/segtrack-"):
+        for step in (2, 4):
+            still, objects = kind in ("stills/", "bsds/"), kind.startswith("objects")
+            images, truths = zip(*moving_scene(1 if still else 4, step), strict=True)
+            (folder := root / f"{kind}{step}" / ("masks" if objects else "labels")).mkdir(
+                parents=True
+            )
+            write_video(folder.parent / "video.mp4", images)
+            cv2.imwrite(folder.parent / "frame.jpg", images[0])
+            for index, truth in enumerate(truths):
+                cv2.imwrite(folder / f"{index:05d}.png", np.uint8(truth == 3) if objects else truth)
+    return root
+
+
+@pytest.fixture
+def pages(tmp_path, monkeypatch):
+    """Copies of the pages to write to, and no worker processes to wait for."""
+    for name in ("PAGE", "README"):
+        monkeypatch.setattr(tables, name, tmp_path / shutil.copy(getattr(tables, name), tmp_path))
+    for tool in (night, quality, tracking):
+        monkeypatch.setattr(tool, "in_parallel", lambda score, cases: list(map(score, cases)))
+
+
+def test_the_readmes_figures_are_the_benchmarks():
+    assert tables.headlines() in tables.README.read_text(), "run tools/report.py . --part readme"
+
+
+def test_the_held_out_half_is_every_second_case():
+    assert with_held_out("J", [0, 1, 0, 0.5]) == {"J": 0.375, "J, held out": 0.75}
+
+
+@pytest.mark.parametrize(
+    ("part", "row", "column"),
+    [
+        ("region quality", "default", "BSDS BPR F, held out"),
+        ("object quality", "default", "J, held out"),
+        ("sweep", "default", "VPR ODS"),
+        ("night", "default, grey", "J"),
+    ],
+)
+def test_one_row_is_remeasured_and_then_guarded(data, pages, capsys, part, row, column):
+    before = tables.read(part)
+    report.main(data, [part], [row])
+    after = tables.read(part)
+    assert after[row][column] > 0.7 and after == before | {row: after[row]}
+    assert tables.headlines() in tables.README.read_text()
+    tables.write(part, {row: after[row] | {column: 1}})
+    compare.main(data, [part], [row], tolerance=1.001 - after[row][column])
+    with pytest.raises(StreamsegError, match="worse"):
+        compare.main(data, [part], [row], tolerance=0.999 - after[row][column])
+    assert "was 1, WORSE" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("column", "committed", "worse", "fine"),
+    [("J", 0.8, 0.78, 0.795), ("flicker, held out", 0.02, 0.04, 0), ("girl", 1000, 1200, 1050)],
+)
+def test_which_way_is_worse(column, committed, worse, fine):
+    assert compare.is_worse(column, worse, committed, 0.01)
+    assert not compare.is_worse(column, fine, committed, 0.01)
+
+
+@pytest.mark.parametrize("tool", [compare, report])
+@pytest.mark.parametrize(
+    ("part", "row", "cause"),
+    [("live", "default", "'live'"), ("sweep", "best", "no row"), ("sweep", "default", "no scenes")],
+)
+def test_wrong_names_and_missing_data_are_refused(tmp_path, pages, tool, part, row, cause):
+    with pytest.raises(StreamsegError, match=cause):
+        tool.main(tmp_path, [part], [row])
