@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamseg.arrays import Floats, Ints, Matrix
+from streamseg.vision.averaging import learning_rate
 from streamseg.vision.pooling import pool_rows
 
 MEMORY_SECONDS = 0.5
@@ -22,7 +23,7 @@ class Classifier:
 
     def learn(self, embeddings: Matrix, areas: Floats, slots: Ints, elapsed: float) -> None:
         """Take in one frame's superpixels, each with the slot that holds it."""
-        fading = np.exp(-elapsed / MEMORY_SECONDS, dtype=np.float32)
+        fading = 1 - learning_rate(elapsed, MEMORY_SECONDS)
         weighted = embeddings * areas[:, None]
         self._gram = fading * self._gram + weighted.T @ embeddings
         sums = pool_rows(slots, max(len(self._sums), int(slots.max()) + 1), weighted)

@@ -10,12 +10,6 @@ from streamseg.regions.ncut import sparse_ncut
 from streamseg.vision.description import SuperpixelGraph
 from streamseg.vision.pooling import blend_rows, colour_distances, pair_distances
 
-DEEP_WEIGHT = 0.4
-PLAIN_SHARE = 0.8  # what is left of the contrast where a network sees no difference
-CONTRAST_SCALE = 0.095  # a graph weight falls by e for each such step in contrast
-LINK_WEIGHT = 0.12
-_SMALLEST_LINK = 0.15  # of a superpixel's area
-
 
 def frame_starts(graphs: Sequence[SuperpixelGraph]) -> Ints:
     """Where each frame's superpixels begin in the clip, and where the last frame's end."""
@@ -45,13 +39,13 @@ def over_cut(
         contrast = _border_contrast(graph, shift, vectors[starts[i] : starts[i + 1]], tuned)
         contrasts.append(contrast)
         pairs.append(graph.pairs + starts[i])
-        weights.append(graph.lengths * np.exp(-contrast / CONTRAST_SCALE))
+        weights.append(graph.lengths * np.exp(-contrast / tuned.falloff))
         if i:
-            solid = graph.link_areas > _SMALLEST_LINK * graph.area[graph.links[:, 0]]
+            solid = graph.link_areas > tuned.smallest_link * graph.area[graph.links[:, 0]]
             links = graph.links[solid] + starts[[i, i - 1]]
             unlike = tuned.affinity * pair_distances(vectors, links) ** 2 / 2
             pairs.append(links)
-            weights.append(LINK_WEIGHT * graph.link_areas[solid] * np.exp(-unlike / CONTRAST_SCALE))
+            weights.append(tuned.link * graph.link_areas[solid] * np.exp(-unlike / tuned.falloff))
     labels = sparse_ncut(int(starts[-1]), np.concatenate(pairs), np.concatenate(weights), parts)
     return labels, contrasts
 
@@ -79,5 +73,5 @@ def _border_contrast(
         + tuned.motion * motion / (motion + usual_motion)
     )
     if graph.deep.size:
-        return contrast * (PLAIN_SHARE + DEEP_WEIGHT * graph.deep_distances)
+        return contrast * (1 + tuned.embedding * (graph.deep_distances - 0.5))
     return contrast

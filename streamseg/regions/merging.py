@@ -11,23 +11,6 @@ from streamseg.vision.palette import COLOURS, TINTS
 from streamseg.vision.pooling import number_pairs, pool_rows
 from streamseg.vision.texture import TEXTURES
 
-FAINT_STEP = 6.0  # between mean colours, in 8-bit Lab; below it colours count for less
-
-# A network scales that by ((floor + its cosine distance) / scale) ** power.
-EMBEDDING_FLOOR = 0.02
-EMBEDDING_SCALE = 0.415
-EMBEDDING_POWER = 1.94  # where the smaller piece has the usual area
-EMBEDDING_AREA = 0.02  # of the frame
-EMBEDDING_GROWTH = 0.47  # of the power, for each factor of e in that area
-CLASH_SCALE = 1.6  # the least that it scales by where two pieces share no colour;
-CLASH_POWER = 5  # this falls fast as they share some
-
-# How distinct two neighbours are.
-SLOW = 0.16  # pixels a frame, within which flow is noise
-USUAL_SIZES = 0.002  # the product of two shares of the frame
-LARGE_AREA = 0.05  # of the frame
-SLIVER_WIDTH = 2.0  # pixels; anything thinner is likely a blend of its two sides
-
 # A piece's row: three histograms, sums over its pixels, then any network's features.
 # Joining pieces adds their rows.
 TINT, TEXTURE, AREA = COLOURS, COLOURS + TINTS, COLOURS + TINTS + TEXTURES
@@ -99,7 +82,7 @@ def appearance_distance(first: Matrix, second: Matrix, tuned: Merging) -> Matrix
     table = np.empty((len(first), len(second)), np.float32)
     for i in range(len(first)):
         for j in range(len(second)):
-            table[i, j] = _appearance_distance(first[i], second[j], tuned, EMBEDDING_POWER)
+            table[i, j] = _appearance_distance(first[i], second[j], tuned, tuned.embedding_power)
     return table
 
 
@@ -116,22 +99,24 @@ def _distance(
     first = complex(_mean(a, SHIFT_X), _mean(a, SHIFT_Y))
     second = complex(_mean(b, SHIFT_X), _mean(b, SHIFT_Y))
     slip, speed = abs(first - second), abs(first) + abs(second)
-    opposition = (slip / (speed + SLOW)) ** 3
+    opposition = (slip / (speed + tuned.slow)) ** 3
     slipping = (0.5 + slip / (0.5 + 0.3 * speed)) ** tuned.slip_power
 
-    smaller, power = min(a[AREA], b[AREA]), EMBEDDING_POWER
+    smaller, power = min(a[AREA], b[AREA]), tuned.embedding_power
     if learned:
         # A network sees a small piece blurred with its surroundings, so there colour decides.
-        power += EMBEDDING_GROWTH * max(-3.0, np.log(smaller / (EMBEDDING_AREA * frame)))
+        power += tuned.embedding_growth * max(
+            -3.0, np.log(smaller / (tuned.embedding_area * frame))
+        )
     look = _appearance_distance(a, b, tuned, power)
 
     # A product: a sky's two ends have no edge between them, and a crack has one stone each side.
     total = (contrast / tuned.usual_contrast) ** tuned.contrast_power * (look + stacked)
     total = (total + tuned.opposition * opposition) * slipping
-    size = (a[AREA] / frame * b[AREA] / frame / USUAL_SIZES) ** tuned.size_power
+    size = (a[AREA] / frame * b[AREA] / frame / tuned.usual_area**2) ** tuned.size_power
     contact = length / np.sqrt(a[AREA] * b[AREA] / (a[AREA] + b[AREA]))
     width = smaller / length
-    return total * size * min(1.0, width / SLIVER_WIDTH) / contact**tuned.contact_power
+    return total * size * min(1.0, width / tuned.sliver) / contact**tuned.contact_power
 
 
 @kernel
@@ -141,7 +126,7 @@ def _appearance_distance(a: Floats, b: Floats, tuned: Merging, embedding_power: 
     step = 0.0
     for channel in range(LAB, ROW_SIZE):
         step += (_mean(a, channel) - _mean(b, channel)) ** 2
-    clarity = min(1.0, np.sqrt(step) / FAINT_STEP)
+    clarity = min(1.0, np.sqrt(step) / tuned.faint_step)
     colour, tint = clarity * _hellinger(a, b, 0, TINT), clarity * _hellinger(a, b, TINT, TEXTURE)
     total = tuned.colour * colour + tuned.tint * tint
     total += tuned.least + tuned.texture * _hellinger(a, b, TEXTURE, AREA)
@@ -149,7 +134,7 @@ def _appearance_distance(a: Floats, b: Floats, tuned: Merging, embedding_power: 
         return total
     # To a network two bare walls are alike, whatever their paint.
     return total * max(
-        _embedding_distance(a, b) ** embedding_power, CLASH_SCALE * colour**CLASH_POWER
+        _embedding_distance(a, b, tuned) ** embedding_power, tuned.clash * colour**tuned.clash_power
     )
 
 
@@ -168,13 +153,13 @@ def _mean(row: Floats, column: int) -> float:
 
 
 @inline
-def _embedding_distance(a: Floats, b: Floats) -> float:
+def _embedding_distance(a: Floats, b: Floats, tuned: Merging) -> float:
     product = first = second = f32(1e-6)
     for column in range(u64(ROW_SIZE), u64(len(a))):
         product += a[column] * b[column]
         first += a[column] * a[column]
         second += b[column] * b[column]
-    return (EMBEDDING_FLOOR + 1 - product / np.sqrt(first * second)) / EMBEDDING_SCALE
+    return (tuned.embedding_floor + 1 - product / np.sqrt(first * second)) / tuned.embedding_scale
 
 
 @kernel
@@ -203,7 +188,7 @@ def _merge(
                 if distances[border] < 0:
                     contrast = sums[border] / lengths[border]
                     distance = _distance(rows[a], rows[b], lengths[border], contrast, frame, tuned)
-                    size = min(rows[a, AREA], rows[b, AREA]) / (LARGE_AREA * frame)
+                    size = min(rows[a, AREA], rows[b, AREA]) / (0.05 * frame)
                     distances[border] = distance * max(1.0, size) ** bias
                 if distances[border] < nearest:
                     best, nearest = border, distances[border]

@@ -19,16 +19,8 @@ from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import borders, intersect, look_up, pair_distances, pool_colour
 
-RAREST_COLOUR = 0.00015  # caps what one pixel's colour can cost
-COHESION_SCALE = 10.0  # the Lab distance at which cohesion falls by e
-PIXEL_COHESION = 1.1  # the same two, for single pixels
-PIXEL_SCALE = 30.0
-SLIP_SCALE = 2.0  # pixels a frame
-EDGE_GAIN = 0.84  # how much a strong edge loosens a bond
-SCORE_GAIN = 6.5  # per pixel, for a classifier score of 1
-SURE_SCORE = 0.8  # from which a fragment may go to a stuff region that it does not touch
 _SWEEPS = 3
-_LIKENESS_AT = 0.3 + np.exp(-np.arange(766, dtype=np.float32) / PIXEL_SCALE)  # by Lab difference
+_LIKENESS_AT = 0.3 + np.exp(-np.arange(766, dtype=np.float32) / 30)  # by Lab difference
 
 
 class Models(NamedTuple):
@@ -39,8 +31,8 @@ class Models(NamedTuple):
     stuff: Ints  # the slots of sky, ground and the like
 
     @classmethod
-    def of(cls, store: TrackStore, filters: Matrix) -> "Models":
-        costs = -np.log(store.models()[:, :COLOURS] + np.float32(RAREST_COLOUR))
+    def of(cls, store: TrackStore, filters: Matrix, tuned: Propagation) -> "Models":
+        costs = -np.log(store.models()[:, :COLOURS] + np.float32(tuned.rarest_colour))
         return cls(costs, filters, np.array(store.stuff_slots(), np.int32))
 
 
@@ -57,15 +49,15 @@ def move_fragments(
     fragments, origins, trust = intersect(cues.superpixels, count, carried, cues.motion.trust)
     area, colour = pool_colour(fragments, len(origins), cues.lab)
     pairs, lengths, strengths = borders(fragments, len(origins), cues.edges)
-    axes = np.array([tuned.light, 1, 1], np.float32) / COHESION_SCALE
+    axes = np.array([tuned.light, 1, 1], np.float32) / tuned.colour_scale
     unlike = pair_distances(colour * axes, pairs) + pair_distances(
-        shift.take(origins[:, 0], axis=0) / SLIP_SCALE, pairs
+        shift.take(origins[:, 0], axis=0) / tuned.slip_scale, pairs
     )
-    bonds = tuned.cohesion * lengths * np.exp(-unlike - EDGE_GAIN * strengths)
+    bonds = tuned.cohesion * lengths * np.exp(-unlike - tuned.edge * strengths)
     regions = origins[:, 1].copy()
     scores = (graph.deep @ models.filters).take(origins[:, 0], axis=0)
     looks = tuned.colour * models.costs, scores, models.stuff
-    _settle(regions, tuned.inertia * trust, area, pairs, bonds, fragments, colours, *looks)
+    _settle(regions, tuned.inertia * trust, area, pairs, bonds, fragments, colours, *looks, tuned)
     return cv2.copyTo(look_up(regions, fragments), cues.motion.active, carried.copy())
 
 
@@ -79,7 +71,7 @@ def move_pixels(
     tuned: Propagation,
 ) -> None:
     """Relabel the `movable` pixels along borders, in place."""
-    bond_at = PIXEL_COHESION * _LIKENESS_AT
+    bond_at = tuned.pixel_cohesion * _LIKENESS_AT
     trust = cues.motion.trust
     _polish(
         labels,
@@ -106,6 +98,7 @@ def _settle(
     costs: Matrix,
     scores: Matrix,
     stuff: Ints,
+    tuned: Propagation,
 ) -> None:
     """Iterated conditional modes over fragments, in place."""
     count = len(regions)
@@ -147,13 +140,13 @@ def _settle(
                     choices += 1
                 side = earlier[side]
             for region in stuff:  # sky shows in a gap between branches
-                if scores[fragment, region] > SURE_SCORE and not listed[region]:
+                if scores[fragment, region] > tuned.sure_score and not listed[region]:
                     listed[region], options[choices] = True, region
                     choices += 1
             lowest = 1e30
             for region in options[:choices]:
                 energy = -pull[region] - inertia[fragment] * (region == brought[fragment])
-                energy -= SCORE_GAIN * area[fragment] * scores[fragment, region]
+                energy -= tuned.score * area[fragment] * scores[fragment, region]
                 pull[region], listed[region] = 0, False
                 if choices > 1:
                     for at in range(ends[fragment] - int(area[fragment]), ends[fragment]):

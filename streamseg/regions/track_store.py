@@ -18,17 +18,8 @@ from streamseg.regions.merging import (
     Y,
     appearance_distance,
 )
-from streamseg.regions.parameters import Merging
-
-MODEL_SECONDS = 2.5  # how long a region's model takes to follow a change
-RECOGNITION = (
-    0.6  # the appearance distance below which a piece may be part of a region that lacks area
-)
-LENIENCY = 0.2  # added as the region goes out of view, since it may return changed
-STUFF_AREA = 0.05  # of the frame
-STUFF_RIM = 0.06  # of the frame's outline
-_SIZE_SECONDS = 5.0  # how long a region's full size is remembered while it shrinks
-_REACH = 0.2  # of the frame's side: how far from where it is expected a region may turn up
+from streamseg.regions.parameters import RECOGNITION, Merging
+from streamseg.vision.averaging import learning_rate
 
 
 def _origin() -> np.ndarray:
@@ -115,8 +106,8 @@ class TrackStore:
         per_second = 1 / frame_seconds if frame_seconds > 0 else 0.0
         means = rows / rows[:, AREA, None]
         camera = rows[:, [SHIFT_X, SHIFT_Y]].sum(axis=0) / rows[:, AREA].sum() * per_second
-        learning = 1 - np.exp(-elapsed / MODEL_SECONDS, dtype=np.float32)
-        fading = float(np.exp(-elapsed / _SIZE_SECONDS))
+        learning = learning_rate(elapsed, RECOGNITION.model_seconds)
+        fading = 1 - learning_rate(elapsed, RECOGNITION.size_seconds)
         wide = is_stuff(rows, rows[:, AREA].sum()).tolist()
         seen = {slot: i for i, slot in enumerate(slots.tolist())}
         for slot, track in list(self.tracks.items()):
@@ -154,7 +145,9 @@ class TrackStore:
             # Sky or ground shows wherever there is a gap; a thing is in one place at a time.
             if distance < threshold and track.is_stuff:
                 return slot
-            limit = RECOGNITION + LENIENCY * max(0.0, 1 - track.area / track.full_area)
+            limit = RECOGNITION.distance + RECOGNITION.leniency * max(
+                0.0, 1 - track.area / track.full_area
+            )
             if distance < limit and _is_missed(track, model[X : Y + 1], area, frame_area):
                 return slot
         return 0
@@ -162,15 +155,19 @@ class TrackStore:
 
 def is_stuff(rows: np.ndarray, frame_area: float) -> np.ndarray:
     """Which rows are of sky, ground or the like: large, and running on out of the frame."""
-    return (rows[..., AREA] > STUFF_AREA * frame_area) & (rows[..., RIM] > STUFF_RIM)
+    return (rows[..., AREA] > RECOGNITION.stuff_area * frame_area) & (
+        rows[..., RIM] > RECOGNITION.stuff_rim
+    )
 
 
 def _is_missed(track: Track, position: Floats, area: float, frame_area: float) -> bool:
     """Whether the track lacks about this much area, and could be at this position by now."""
-    if track.area > 0 and track.area + area > 1.2 * track.full_area:
+    if track.area > 0 and track.area + area > RECOGNITION.overfill * track.full_area:
         return False
     offset = position - track.position
     miss = min(
         np.hypot(*(offset - moved)) for moved in (track.velocity * track.unseen, track.drift)
     )
-    return bool(miss < track.full_area**0.5 + _REACH * frame_area**0.5 * (1 + 2 * track.unseen))
+    return bool(
+        miss < track.full_area**0.5 + RECOGNITION.reach * frame_area**0.5 * (1 + 2 * track.unseen)
+    )

@@ -15,23 +15,11 @@ from streamseg.regions.merging import ACTIVE, AREA, X, Y
 from streamseg.regions.pieces import FrameCut, Holdings, Pieces, colour_histograms, cut_pieces
 from streamseg.regions.track_store import TrackStore, is_stuff
 from streamseg.vision import palette
+from streamseg.vision.averaging import blend
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.motion import Link, warp
 from streamseg.vision.palette import COLOURS
 from streamseg.vision.pooling import pool_rows
-
-THRESHOLD = 0.62  # the merging distance at the middle granularity
-SPLIT_BIAS = 0.15  # large parts split sooner, or one wrong join could spoil a scene for good
-JOIN_SECONDS = 0.1  # over which the distance between two regions is averaged
-FIT_SECONDS = 0.07  # between moves of whole fragments; pixels move in every frame
-FIT_MISMATCH = 19  # or sooner, once flow has left this much unexplained, of 255 a frame
-STRAY_LIKENESS = 0.38  # a detached piece keeps its id while its colours are this much the region's
-STRAY_DISTANCE = (
-    1.3  # and, unless of a stuff region, while it is this near, in the two pieces' sides
-)
-_SMALLEST_EXCLAVE = 0.005  # the share of the frame from which a region may join a far stuff
-_TOUCHED = 0.02  # the share of active pixels from which a region may join another
-_STIRRED = 0.3  # the share of active pixels from which a piece may change its id
 
 Distances = dict[tuple[int, int], float]  # by pair of slots, the lower first
 
@@ -83,14 +71,16 @@ class RegionTracker:
             carried = self._background.restore(warp(self._labels, motion))
             if motion.is_relit:
                 self._store.repaint(colour_histograms(carried, int(carried.max()) + 1, colours))
-                self._models = propagation.Models.of(self._store, self._models.filters)
+                self._models = propagation.Models.of(
+                    self._store, self._models.filters, self._tuned.propagation
+                )
             labels = self._fit(carried, cues, colours, graph, cut.ends_clip)
         if motion.fresh or cut.ends_clip:
             labels = self._background.restore(
                 self._revise(labels, cues, colours, graph, cut, index)
             )
             filters = self._classifier.filters()
-            self._models = propagation.Models.of(self._store, filters)
+            self._models = propagation.Models.of(self._store, filters, self._tuned.propagation)
             self._elapsed = 0.0
         propagation.move_pixels(
             labels, carried, cues, colours, self._models.costs, movable, self._tuned.propagation
@@ -107,15 +97,14 @@ class RegionTracker:
         graph: SuperpixelGraph,
         due: bool,
     ) -> LabelMap:
+        tuned = self._tuned.propagation
         self._elapsed += cues.motion.seconds
         mismatch = 255 - cv2.mean(cues.motion.trust)[0]
-        self._unfitted += max(cues.motion.seconds / FIT_SECONDS, mismatch / FIT_MISMATCH)
+        self._unfitted += max(cues.motion.seconds / tuned.interval, mismatch / tuned.mismatch)
         if not due and self._unfitted <= 1:
             return carried.copy()
         self._unfitted = 0.0
-        return propagation.move_fragments(
-            carried, cues, colours, self._models, graph, self._tuned.propagation
-        )
+        return propagation.move_fragments(carried, cues, colours, self._models, graph, tuned)
 
     def _start_scene(self, shape: tuple[int, int]) -> None:
         self._store.keep_only(())
@@ -133,7 +122,8 @@ class RegionTracker:
         index: int,
     ) -> LabelMap:
         """Split off what no longer fits its region, name it, and join regions that became one."""
-        threshold, store = THRESHOLD * 6.5 ** (0.5 - cut.granularity), self._store
+        store, tuned = self._store, self._tuned.revision
+        threshold = tuned.threshold * tuned.threshold_range ** (0.5 - cut.granularity)
         holdings = Holdings(cues.superpixels, len(graph.area), labels)
         self._background.release_movers(labels, holdings.holder, graph)
         store.anchored = self._background.slots
@@ -145,7 +135,9 @@ class RegionTracker:
         else:
             groups = self._regroup(pieces, threshold)
         self._granularity = cut.granularity
-        alike = min(threshold, THRESHOLD)  # however coarse, a stuff region takes in only its like
+        alike = min(
+            threshold, tuned.threshold
+        )  # however coarse, a stuff region takes in only its like
         free = np.flatnonzero(groups.owners == 0)
         for group in free[np.argsort(-groups.rows[free, AREA])]:  # stuff first
             groups.owners[group] = store.admit(
@@ -153,7 +145,7 @@ class RegionTracker:
             )
 
         regions = merging.unite(groups, self._tuned.merging)
-        distances = _distances_between(regions, self._tuned.merging, threshold / alike)
+        distances = _distances_between(regions, self._tuned, threshold / alike)
         size = max(int(labels.max()), *store.tracks) + 1
         successor = self._join(regions, distances, threshold, size)
         slots, member_of = np.unique(successor[regions.owners], return_inverse=True)
@@ -181,7 +173,12 @@ class RegionTracker:
         """First within each region; what falls out may then join any neighbour."""
         limit = threshold * self._tuned.revision.split
         within = merging.merge(
-            pieces.rows, pieces.owners, pieces.borders, self._tuned.merging, limit, SPLIT_BIAS
+            pieces.rows,
+            pieces.owners,
+            pieces.borders,
+            self._tuned.merging,
+            limit,
+            self._tuned.revision.split_bias,
         )
         groups = merging.merge(
             within.rows, self._disown(within), within.borders, self._tuned.merging, threshold
@@ -190,33 +187,36 @@ class RegionTracker:
 
     def _disown(self, groups: merging.Grouping) -> Ints:
         """Of a region that fell into several groups, the one most like it keeps the id."""
-        rows, owners = groups.rows, np.maximum(groups.owners, 0)
+        rows, owners, tuned = groups.rows, np.maximum(groups.owners, 0), self._tuned.revision
         colours = rows[:, :COLOURS] / rows[:, AREA, None]
         likeness = np.sqrt(colours * self._store.models()[owners, :COLOURS]).sum(axis=1)
         claim = rows[:, AREA] * likeness**2
         pairs = groups.borders.pairs
         siblings = pairs[owners[pairs[:, 0]] == owners[pairs[:, 1]]]
-        loses = likeness < STRAY_LIKENESS
+        loses = likeness < tuned.stray_likeness
         loses[np.where(claim[siblings[:, 0]] < claim[siblings[:, 1]], *siblings.T)] = True
         strongest, order = np.zeros(owners.max() + 1, np.int32), np.argsort(claim, kind="stable")
         strongest[owners[order]] = order  # the strongest is written last
         keeper = strongest[owners]
         centre, side = rows[:, [X, Y]] / rows[:, AREA, None], np.sqrt(rows[:, AREA])
-        far = np.hypot(*(centre - centre[keeper]).T) > STRAY_DISTANCE * (side + side[keeper])
+        far = np.hypot(*(centre - centre[keeper]).T) > tuned.stray_distance * (side + side[keeper])
         loses |= far & ~np.isin(owners, self._store.stuff_slots())
-        loses &= (claim < claim[keeper]) & (rows[:, ACTIVE] > _STIRRED * rows[:, AREA])
+        loses &= (claim < claim[keeper]) & (rows[:, ACTIVE] > tuned.stirred * rows[:, AREA])
         return np.where(loses, 0, owners)
 
     def _join(self, regions: merging.Grouping, now: Distances, threshold: float, size: int) -> Ints:
         """Each slot's successor: itself, or a larger region that it has long resembled."""
-        anchored = self._store.anchored
+        anchored, tuned = self._store.anchored, self._tuned.revision
         area = np.bincount(regions.owners, regions.rows[:, AREA], size)
-        stirred = np.bincount(regions.owners, regions.rows[:, ACTIVE], size) > _TOUCHED * area
-        memory = float(np.exp(-self._elapsed / JOIN_SECONDS))
+        stirred = np.bincount(regions.owners, regions.rows[:, ACTIVE], size) > tuned.touched * area
         self._distances = {
-            pair: distance
-            + memory * (self._distances.get(pair, max(distance, threshold)) - distance)
-            for pair, distance in now.items()
+            pair: blend(
+                self._distances.get(pair, max(new, threshold)),
+                new,
+                self._elapsed,
+                tuned.join_seconds,
+            )
+            for pair, new in now.items()
         }
         successor = np.arange(size, dtype=np.int32)
         gone: set[int] = set()
@@ -238,7 +238,7 @@ class RegionTracker:
 
 
 def _distances_between(
-    regions: merging.Grouping, tuned: parameters.Merging, caution: float
+    regions: merging.Grouping, tuned: parameters.Parameters, caution: float
 ) -> Distances:
     """The distance of each pair of slots that may be one region.
 
@@ -247,10 +247,15 @@ def _distances_between(
     """
     rows, slots = regions.rows, regions.owners
     frame_area = rows[:, AREA].sum()
-    wide, others = is_stuff(rows, frame_area), rows[:, AREA] > _SMALLEST_EXCLAVE * frame_area
+    wide, others = (
+        is_stuff(rows, frame_area),
+        rows[:, AREA] > tuned.revision.smallest_exclave * frame_area,
+    )
     apart = zip(
         itertools.product(slots[wide].tolist(), slots[others].tolist()),
-        (caution * merging.appearance_distance(rows[wide], rows[others], tuned)).ravel().tolist(),
+        (caution * merging.appearance_distance(rows[wide], rows[others], tuned.merging))
+        .ravel()
+        .tolist(),
         strict=True,
     )
     touching = zip(slots[regions.borders.pairs].tolist(), regions.distances.tolist(), strict=True)
