@@ -44,7 +44,7 @@ class _Pushed:
         with self._running:
             while not self._session.supervisor.has_ended and self._session.supervisor.step():
                 pass
-        return self._take()
+        return self._session.take()
 
     def __enter__(self) -> Self:
         return self
@@ -56,12 +56,8 @@ class _Pushed:
         supervisor = self._session.supervisor
         while supervisor.step(block=False):
             if not supervisor.busy and not self._frames:
-                return self._take()
+                return self._session.take()
         return self.close()  # raises what ended it
-
-    def _take(self) -> list[Result]:
-        ready = self._session.ready
-        return [ready.popleft() for _ in range(len(ready))]
 
 
 def _hand_over(frames: deque[Decoded | Gap]) -> Iterator[Decoded | Gap]:

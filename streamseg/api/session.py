@@ -33,14 +33,8 @@ class Session:
         settings: Settings,
         processes: bool,
     ) -> None:
-        # It must not refer to `self`, or a session that is dropped would never be finalized.
-        def deliver(result: Result) -> None:
-            if live:
-                mailbox.put([result])
-            else:
-                ready.append(result)
-
-        arguments: dict[str, object] = {"sink": deliver}
+        self._ready: deque[Result] = deque()
+        arguments: dict[str, object] = {"sink": self._ready.append}
         if isinstance(source, str | int | os.PathLike):
             options["uri"] = str(source) if isinstance(source, int) else os.fspath(source)
         elif isinstance(source, Iterable):
@@ -49,10 +43,8 @@ class Session:
             kind = type(source).__name__
             raise StreamsegError(f"a {kind} is not a path, a URL or a stream of arrays")
         graph = Graph(presets.configure(tables, options, settings or {}, processes), arguments)
-        self.ready = ready = deque[Result]()
-        self._mailbox = mailbox = Mailbox()
-        self._live = live = graph.sources["source"].live
-        if live and "source" in arguments:
+        self._live = graph.sources["source"].live
+        if self._live and "source" in arguments:
             raise StreamsegError("only a video file can be played as if live")
         graph.check()
         self.supervisor = Supervisor(graph)
@@ -63,6 +55,10 @@ class Session:
 
     def results(self) -> Generator[Result, None, None]:
         return self._newest_results() if self._live else self._every_result()
+
+    def take(self) -> list[Result]:
+        """The results that the sink has delivered since the last call."""
+        return [self._ready.popleft() for _ in range(len(self._ready))]
 
     def ask(self, node: str, command: dict[str, object]) -> Any:
         """Wait for a node's answer. The run must have begun."""
@@ -75,17 +71,18 @@ class Session:
     def _every_result(self) -> Generator[Result, None, None]:
         """The caller's loop drives the run, so a slow loop holds the source back."""
         with self.supervisor:
-            while self.supervisor.step() or self.ready:
-                while self.ready:
-                    yield self.ready.popleft()
+            while self.supervisor.step() or self._ready:
+                while self._ready:
+                    yield self._ready.popleft()
 
     def _newest_results(self) -> Generator[Result, None, None]:
         """A thread drives the run, so a slow loop skips results and never gets old ones."""
-        mailbox, supervisor = self._mailbox, self.supervisor
+        mailbox, supervisor = Mailbox(), self.supervisor
 
         def supervise() -> None:
             with supervisor:
                 while not mailbox.abandoned.is_set() and supervisor.step():
-                    pass
+                    if self._ready:
+                        mailbox.put(self.take())
 
         return cast(Generator[Result, None, None], mailbox.filled_by(supervise))

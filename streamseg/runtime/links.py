@@ -1,6 +1,7 @@
 """Carries parcels between nodes: by hand within a process, over ZeroMQ between processes."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -97,7 +98,7 @@ class Links:
         deliver: Callable[[Parcel, Message | None], None],
     ) -> None:
         self._graph, self._host, self._directory, self._deliver = graph, host, directory, deliver
-        self._held: dict[str, list[tuple[Any, ...]]] = {}
+        self._held: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._outboxes: dict[str, zmq.Socket] = {}
         self._watched_until: dict[tuple[str, type[Message]], float] = {}
         self._last_tick: dict[tuple[str, type[Message]], int] = {}
@@ -133,7 +134,7 @@ class Links:
                     continue
                 if id(content) not in bodies:
                     bodies[id(content)] = wire.encode(content)
-                self._post(host, msgspec.msgpack.encode(parcel), *bodies[id(content)])
+                self._held[host].append((msgspec.msgpack.encode(parcel), *bodies[id(content)]))
 
     def watch(self, wish: Watch) -> None:
         for offer in wish.offers:
@@ -172,20 +173,17 @@ class Links:
         if host == self._host:
             self._deliver(parcel, None)
         else:
-            self._post(host, msgspec.msgpack.encode(parcel))
+            self._held[host].append((msgspec.msgpack.encode(parcel),))
 
     def flush(self) -> None:
         """Parcels for other processes leave only now."""
-        held, self._held = self._held, {}
+        held, self._held = self._held, defaultdict(list)
         for host, messages in held.items():
             outbox = self._outbox(host)
             for *parts, last in messages:
                 for part in parts:
                     outbox.send(part, _MORE, copy=False)
                 outbox.send(last, copy=False)
-
-    def _post(self, host: str, *parts: Any) -> None:
-        self._held.setdefault(host, []).append(parts)
 
     def receive(self) -> None:
         """Deliver all the parcels that are waiting."""

@@ -1,5 +1,6 @@
 """Keeps a run's processes: forks them, listens to them, kills those that hang, and stops them."""
 
+import math
 import signal
 import time
 from collections.abc import Callable, Iterable
@@ -11,8 +12,13 @@ from pathlib import Path
 from streamseg.runtime import control
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.processes import LauncherProcess, Process
-from streamseg.runtime.watchdog import silence_allowed
 
+LIVE_SECONDS = 5.0
+FILE_SECONDS = 120.0
+OPENING_SECONDS = 60.0  # a node may load a model
+_FORKING_SECONDS = 2.0
+_CLOSING_SECONDS = 2.0
+_COMPLETING_SECONDS = 10.0  # for a sink to complete its outputs
 _LONGEST_TICK = 0.5  # a pause of the supervisor's own is held against nobody
 
 
@@ -53,7 +59,7 @@ class Pool:
         for process in list(self.processes.values()):
             process.silent += elapsed
             process.age += elapsed
-            limit = silence_allowed(self.graph, process, draining)
+            limit = self._silence_allowed(process, draining)
             if process.silent <= limit:
                 continue
             process.cause = process.cause or f"{process.name} hung for {limit:g} s"
@@ -81,6 +87,22 @@ class Pool:
         for process in self.processes.values():
             process.kill()
         self._drop_launcher()
+
+    def _silence_allowed(self, process: Process, draining: bool) -> float:
+        """How long a process may be silent before it counts as hung."""
+        vertices = self.graph.hosts[process.name]
+        has_sink = any(v.is_sink and not (v.branch and v.node.outputs) for v in vertices)
+        if not process.pid:
+            return _FORKING_SECONDS
+        if process.stopping:
+            return _COMPLETING_SECONDS if has_sink else _CLOSING_SECONDS
+        if not process.ready:
+            return OPENING_SECONDS
+        if draining or vertices[0].branch or self.graph.sources[vertices[0].source].live:
+            return LIVE_SECONDS
+        # With a file, the ends of the graph may wait on a pipe for as long as its owner likes.
+        at_an_end = has_sink or any(vertex.name == vertex.source for vertex in vertices)
+        return math.inf if at_an_end else FILE_SECONDS
 
     def _hear_launcher(self) -> None:
         assert self._launcher

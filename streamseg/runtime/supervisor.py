@@ -114,30 +114,26 @@ class Supervisor:
     def step(self, block: bool = True) -> bool:
         """Wait up to a heartbeat for something to do, and do it."""
         with self._turn:
-            return self._step(block)
-
-    def _step(self, block: bool) -> bool:
-        self._hear_local()
-        if self._directory:
-            self._pool.fork_due(self._directory.path)
-        self._admit_ready()
-        if self._drain_asked and not self._draining:
-            self._begin_drain()
-        if not self._running:
-            return False
-        listeners = self._pool.listeners()
-        for descriptor in self._host.wait(list(listeners), block):
-            listeners[descriptor]()
-        with self._limit_threads():
-            self._host.work()
-        self._pool.watch(self._draining)
-        return True
+            self._hear_local()
+            if self._directory:
+                self._pool.fork_due(self._directory.path)
+            self._admit_ready()
+            if self._drain_asked and not self._draining:
+                self._begin_drain()
+            if not self._running:
+                return False
+            listeners = self._pool.listeners()
+            for descriptor in self._host.wait(list(listeners), block):
+                listeners[descriptor]()
+            with self._limit_threads():
+                self._host.work()
+            self._pool.watch(self._draining)
+            return True
 
     def _admit_ready(self) -> None:
         """The handshake: a source starts once all its nodes have opened, and then its branches."""
         for source, branch in list(self._waiting):
-            too_soon = branch and (source, "") in self._waiting
-            if too_soon or branch in self._given_up:
+            if branch and (branch in self._given_up or (source, "") in self._waiting):
                 continue
             if self._pool.are_ready(self._hosts_of(source, branch)):
                 self._waiting.remove((source, branch))
