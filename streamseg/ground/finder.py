@@ -11,10 +11,8 @@ from streamseg.vision.barrier import barrier_distance
 Patch = tuple[float, float, float, float]  # x, y, width, height, as shares of the frame
 
 AXES = np.array([0.4, 1.5, 1.5], np.float32)  # of L, a and b: light changes more than hue
-GRAIN_GAIN = 1.0  # rough ground needs more tolerance, in proportion to the patch's own variation
 CLEAR_OBSTACLE = 1.3  # times the tolerance
 STEADYING_SECONDS = 0.2
-_MEMORY_SECONDS = 0.5
 _JUMP = 25.0  # a sudden change of the patch's colour beyond this is something standing in it
 _BLOCKED_SECONDS = 30.0  # after which the new colour is taken for the ground's
 _MARKING_WIDTH = 0.03  # of the frame's width
@@ -33,7 +31,8 @@ class GroundFinder:
     def update(self, lab: Image, time: float) -> ByteMap:
         seeds = self._seeds(lab, time)
         barrier = barrier_distance(lab, seeds, AXES)
-        excess = np.minimum(barrier / (self._tolerance + GRAIN_GAIN * self._grain), CLEAR_OBSTACLE)
+        # Rough ground needs more tolerance, by as much as the patch itself varies.
+        excess = np.minimum(barrier / (self._tolerance + self._grain), CLEAR_OBSTACLE)
         # A faint kerb shows only in some frames, so doubt lingers. A clear obstacle counts at once.
         self._doubt = blend(self._doubt, excess, time - self._seen_at, STEADYING_SECONDS)
         self._seen_at = time
@@ -54,8 +53,8 @@ class GroundFinder:
             typical = np.abs(sample - self._colour) @ AXES <= self._grain + 2
         else:
             spread, seconds, self._time = np.abs(sample - usual) @ AXES, time - self._time, time
-            self._colour = blend(self._colour, usual, seconds, _MEMORY_SECONDS)
-            self._grain = blend(self._grain, float(np.median(spread)), seconds, _MEMORY_SECONDS)
+            self._colour = blend(self._colour, usual, seconds, STEADYING_SECONDS)
+            self._grain = blend(self._grain, float(np.median(spread)), seconds, STEADYING_SECONDS)
             typical = spread <= 2 * self._grain + 1
         seeds = np.zeros((rows, columns), np.uint8)
         seeds[place] = typical

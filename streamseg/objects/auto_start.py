@@ -40,7 +40,7 @@ class AutoStart:
         continues = blob is not None and self._blob is not None and (blob & self._blob).any()
         self._streak, self._blob = (self._streak + 1 if continues else 1), blob
         if blob is not None and self._streak >= CONFIRMATIONS:
-            return _start(scene, blob, np.log((speed + 0.05) / limit).clip(-1.5, 1))
+            return _start(scene, blob, np.log((speed + 0.1) / limit).clip(-2, 1))
         if scene.time < self._look_at:
             return None
         self._look_at = scene.time + STILL_SECONDS

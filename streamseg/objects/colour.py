@@ -1,9 +1,11 @@
 """Colour cues: histograms of the object and of its surroundings."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
-from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
+from streamseg.arrays import ByteMap, Field, LabelMap, Matrix
 from streamseg.base.kernels import f32, kernel, u32
 from streamseg.objects.crop import SIDE, Crop
 from streamseg.vision import palette
@@ -12,12 +14,12 @@ from streamseg.vision.pooling import pool_bins
 
 ADAPTIVE_SECONDS = 0.3
 ANCHOR_SECONDS = 5.0
-SURROUNDINGS_SECONDS = 1.2  # of the anchored model
-LOCAL_SECONDS = 0.6
+RECENT_SECONDS = 1.0
 FLOOR = 0.0002  # added to each colour's share, so that an unseen colour says nothing
 LOCAL_FLOOR = 0.3  # pixels
-LOCAL_SPREAD = 0.4
-GRAIN_BLUR, SURROUND_BLUR = 1.5, 3.0  # pixels
+SPREAD = 0.4
+GRAIN_BLUR = 1.5  # pixels
+CHROMA_KNEE, CHROMA_GAIN = 11.5, 48.0
 _STEPS = 16  # a channel
 _CELLS = 8  # a side of the crop
 
@@ -51,7 +53,7 @@ class AnchoredColourModel(ColourModel):
     """The object's colours stay close to those of its first frame, so a leak is not learnt."""
 
     def __init__(self) -> None:
-        super().__init__((SURROUNDINGS_SECONDS, ANCHOR_SECONDS))
+        super().__init__((RECENT_SECONDS, ANCHOR_SECONDS))
 
 
 class LocalColourModel:
@@ -69,12 +71,12 @@ class LocalColourModel:
         counts = palette.smooth(
             pool_bins(cells, 2 * _CELLS**2, crop.derived(_coarse_bins), palette.COLOURS)
         )
-        spread = palette.spreading(_CELLS, LOCAL_SPREAD)
+        spread = palette.spreading(_CELLS, SPREAD)
         grid = spread @ counts.reshape(2, _CELLS, _CELLS, -1)
         grid = (spread @ grid.reshape(2, _CELLS, -1)).reshape(grid.shape)
         if self._counts is None:
             self._counts = grid
-        self._counts = blend(self._counts, grid, seconds, LOCAL_SECONDS)
+        self._counts = blend(self._counts, grid, seconds, RECENT_SECONDS)
 
 
 _CELL = np.arange(SIDE) * _CELLS // SIDE
@@ -83,57 +85,48 @@ _CELL_OF = (_CELL[:, None] * _CELLS + _CELL).astype(np.uint16)
 
 def _fine_bins(crop: Crop) -> LabelMap:
     if crop.is_grey:
-        return _texture_bins(_STEPS, _STEPS, *crop.derived(_textures))
-    return _quantise(cv2.cvtColor(crop.image, cv2.COLOR_BGR2YUV))
+        return _joint_bins(_STEPS, _STEPS, *crop.derived(_textures))
+    light, *chroma = cv2.split(cv2.cvtColor(crop.image, cv2.COLOR_BGR2YUV))
+    return _joint_bins(_STEPS, _STEPS, light, *(cv2.LUT(each, _companding()) for each in chroma))
 
 
 def _coarse_bins(crop: Crop) -> LabelMap:
     if crop.is_grey:
-        return _texture_bins(palette.LIGHT_STEPS, palette.CHROMA_STEPS, *crop.derived(_textures))
+        return _joint_bins(palette.LIGHT_STEPS, palette.CHROMA_STEPS, *crop.derived(_textures))
     return crop.colours
 
 
 def _textures(crop: Crop) -> tuple[ByteMap, ByteMap, ByteMap]:
     """In place of three colour channels: brightness, grain, and the brightness round about."""
-    slopes = (cv2.Sobel(crop.grey, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1)))
-    grain = cv2.GaussianBlur(cv2.log(cv2.magnitude(*slopes) + 2), (0, 0), GRAIN_BLUR)
+    grain = cv2.GaussianBlur(cv2.log(cv2.magnitude(*crop.slopes) + 2), (0, 0), GRAIN_BLUR)
     light = cv2.extractChannel(crop.lab, 0)
     levels = cv2.addWeighted(grain, 85, grain, 0, -85, dtype=cv2.CV_8U)  # slopes of 1 to 50
-    return light, levels, cv2.GaussianBlur(light, (0, 0), SURROUND_BLUR)
+    return light, levels, cv2.GaussianBlur(light, (0, 0), 2 * GRAIN_BLUR)
 
 
 @kernel
-def _texture_bins(
-    light_steps: int, steps: int, light: ByteMap, grain: ByteMap, around: ByteMap
+def _joint_bins(
+    light_steps: int, steps: int, light: ByteMap, second: ByteMap, third: ByteMap
 ) -> LabelMap:
     bins = np.empty(light.shape, np.uint16)
     for y in range(light.shape[0]):
         for x in range(light.shape[1]):
-            plane = (grain[y, x] * steps >> 8) * steps + (around[y, x] * steps >> 8)
+            plane = (second[y, x] * steps >> 8) * steps + (third[y, x] * steps >> 8)
             bins[y, x] = (light[y, x] * light_steps >> 8) * steps * steps + plane
     return bins
 
 
 def _smooth(shares: Matrix) -> Matrix:
-    light, chroma = palette.spreading(_STEPS, 0.4), palette.spreading(_STEPS, 0.2)
+    light, chroma = palette.spreading(_STEPS, SPREAD), palette.spreading(_STEPS, SPREAD / 2)
     cube = chroma.T @ (shares.reshape(-1, _STEPS) @ chroma).reshape(-1, _STEPS, _STEPS)
     return (light.T @ cube.reshape(2, _STEPS, -1)).reshape(shares.shape)
 
 
-# Steps in U and V are finest near grey.
-_CHROMA_STEP = np.digitize(
-    np.arange(256) - 127.5, [-60, -42, -29, -20, -13, -8, -4, 0, 4, 8, 13, 20, 29, 42, 60]
-).astype(np.uint16)
-
-
-@kernel
-def _quantise(yuv: Image) -> LabelMap:
-    bins = np.empty(yuv.shape[:2], np.uint16)
-    for y in range(yuv.shape[0]):
-        for x in range(yuv.shape[1]):
-            plane = _CHROMA_STEP[yuv[y, x, 1]] * _STEPS + _CHROMA_STEP[yuv[y, x, 2]]
-            bins[y, x] = (yuv[y, x, 0] >> 4) * _STEPS**2 + plane
-    return bins
+@cache
+def _companding() -> np.ndarray:
+    """A curve for U and V that makes their bins finest near grey."""
+    chroma = np.arange(256) - 128 + 0.5
+    return (128 + CHROMA_GAIN * np.arcsinh(chroma / CHROMA_KNEE)).clip(0, 255).astype(np.uint8)
 
 
 @kernel

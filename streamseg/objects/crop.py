@@ -77,6 +77,11 @@ class Crop:
         return cv2.cvtColor(self.image, cv2.COLOR_BGR2GRAY)
 
     @cached_property
+    def slopes(self) -> list[Matrix]:
+        """Of the brightness, along x and along y."""
+        return [cv2.Sobel(self.grey, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1))]
+
+    @cached_property
     def lab(self) -> Image:
         return cv2.cvtColor(self.image, cv2.COLOR_BGR2Lab)
 

@@ -17,16 +17,11 @@ from streamseg.vision.scaling import shrink
 RIDGE = 0.05
 GAIN = 8.0  # from the filter's output, about -0.5 to 0.5, to log-odds
 MEMORY_SECONDS = 1.0
-FIRST_SHARE = 0.3  # of the fit: the first frame is never forgotten
 BALANCE = 0.5  # 1 would give a small object as much weight as all its surroundings
 _IDENTITY_SECONDS = 2.0
 _INPUT = (256, 256)
 _GRID = 32  # cells a side, which is stride 8
 _CONTEXT_REACH = 4  # cells
-_STENCILS = [
-    np.array(rows, np.float32)
-    for rows in ([[-1, 0, 1]], [[-1], [0], [1]], [[1, 0], [0, -1]], [[0, 1], [-1, 0]])
-]
 _MIXES = np.random.RandomState(0).standard_normal((64, 48)).astype(np.float32) / 8
 
 
@@ -48,7 +43,8 @@ def context_features(crop: Crop) -> Matrix:
     Seeing a cell's surroundings tells a leg from its shadow, which colour alone cannot.
     """
     size, reach = (_GRID, _GRID), _CONTEXT_REACH
-    slopes = [np.abs(cv2.filter2D(crop.grey, cv2.CV_32F, stencil)) for stencil in _STENCILS]
+    across, down = crop.slopes
+    slopes = [np.abs(each) for each in (across, down, (across + down) / 2, (across - down) / 2)]
     grain = np.log(cv2.resize(cv2.merge(slopes), size, interpolation=cv2.INTER_AREA) + 2) - 2
     colour = cv2.resize(crop.lab, size, interpolation=cv2.INTER_AREA) - np.float32(128)
     own = np.concatenate((colour / np.array([50, 10, 10], np.float32), grain), axis=2)
@@ -69,7 +65,7 @@ class FilterCue:
 
     def __init__(self, features: Callable[[Crop], Matrix] = context_features) -> None:
         self._features = features
-        self._first: Matrix | None = None
+        self._equations: Matrix | None = None
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         odds = GAIN * (crop.derived(self._features) @ self._filter)
@@ -77,22 +73,21 @@ class FilterCue:
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         features, inside = crop.derived(self._features), _cells_inside(mask)
-        share = float(np.clip(inside.mean(), 0.02, 0.98))
+        share = float(np.clip(inside.mean(), 0.01, 0.99))
         weight = inside / share**BALANCE + (1 - inside) / (1 - share) ** BALANCE
         weight /= weight.sum()
         rooted = features * np.sqrt(weight)[:, None]
         equations = np.vstack((rooted.T @ rooted, (weight * (inside - 0.5)) @ features))
-        if self._first is None:
-            self._first, self._recent = equations, equations
+        if self._equations is None:
+            self._equations = equations
             # A penalty in proportion to each channel's variance stands in for standardising it.
             variance = features.var(axis=0)
             self._usual, self._scale = features.mean(axis=0), 1 / np.sqrt(variance + 0.01)
             self._identity = self._describe(features, inside)
             self._penalty = np.diag(RIDGE * (variance + 0.01 * variance.mean()) + 1e-6)
-        self._recent = blend(self._recent, equations, seconds, MEMORY_SECONDS)
+        both = self._equations = blend(self._equations, equations, seconds, MEMORY_SECONDS)
         seen = self._describe(features, inside)
         self._identity = blend(self._identity, seen, seconds, _IDENTITY_SECONDS)
-        both = FIRST_SHARE * self._first + (1 - FIRST_SHARE) * self._recent
         gram = (
             both[:-1].astype(float)
             + self._penalty

@@ -10,8 +10,7 @@ from streamseg.objects.crop import GRID, Crop, signed_distance
 from streamseg.vision.motion import SAME_LAYOUT, layout_correlation
 from streamseg.vision.pooling import pool_bins
 
-INSIDE = 0.88  # the log-odds deep inside the carried shape,
-OUTSIDE = 1.5  # just outside it,
+OUTSIDE = 1.5  # the log-odds just outside the carried shape,
 FAR = 0.04  # and more for each pixel further out
 SOFTNESS = 3.0  # pixels
 MISMATCH = 30.0  # the BGR difference at which trust in the carried shape halves
@@ -40,7 +39,7 @@ def carry_shape(crop: Crop, previous: Crop, mask: ByteMap) -> tuple[ByteMap, Mat
     expected = (moved > 127).view(np.uint8)
     before = cv2.remap(previous.image, origin, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
     mismatch = cv2.blur(cv2.absdiff(crop.image, before), (3, 3))
-    tuning = np.array([INSIDE, OUTSIDE, FAR, SOFTNESS, MISMATCH], np.float32)
+    tuning = np.array([OUTSIDE, FAR, SOFTNESS, MISMATCH], np.float32)
     return expected, _shape_odds(signed_distance(expected), mismatch, tuning)
 
 
@@ -119,12 +118,12 @@ def _motion_bins(motion: Field, step: float) -> LabelMap:
 
 @kernel
 def _shape_odds(distance: Matrix, mismatch: Image, tuning: Floats) -> Matrix:
-    inside, outside, far, softness, scale = tuning[0], tuning[1], tuning[2], tuning[3], tuning[4]
+    outside, far, softness, scale = tuning[0], tuning[1], tuning[2], tuning[3]
     odds = np.empty_like(distance)
     for y in range(distance.shape[0]):
         for x in range(distance.shape[1]):
             depth = distance[y, x]
             error = f32(i32(mismatch[y, x, 0]) + mismatch[y, x, 1] + mismatch[y, x, 2]) / scale
             near = depth / (abs(depth) + softness) / (f32(1) + error * error)
-            odds[y, x] = inside * near if depth > 0 else outside * near + far * depth
+            odds[y, x] = near if depth > 0 else outside * near + far * depth
     return odds

@@ -16,12 +16,11 @@ from streamseg.vision.averaging import blend
 from streamseg.vision.pooling import pool_bins
 
 APPEARANCE_SECONDS = 2.0
-SIZE_SECONDS = 0.7
+SIZE_SECONDS = 1.0
 RECOGNITION = 0.8  # the Bhattacharyya coefficient from which a find is the object
 SMALLEST_FIND = 0.3  # of the usual area; the largest is its inverse
-JUDGE_GAIN = 1.0
 JUDGE_MIDDLE = 0.65  # the network's cosine at which it leaves the colours to decide
-_FLOOR = 0.0005
+_FLOOR = 0.0002
 _RIVALRY = 0.6  # a look-alike is one that responds this strongly, beside the object
 
 
@@ -100,7 +99,7 @@ class Search:
         if judge and crop.is_grey:  # most things have the same greys
             likeness = min(likeness, judge.likeness(crop, mask))
         elif judge:
-            likeness += JUDGE_GAIN * (judge.likeness(crop, mask) - JUDGE_MIDDLE)
+            likeness += judge.likeness(crop, mask) - JUDGE_MIDDLE
         return (crop, mask) if fits and likeness > RECOGNITION else None
 
     def _response(self, scene: Scene, hidden: ByteMap | None) -> Matrix:

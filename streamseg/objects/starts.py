@@ -19,20 +19,16 @@ Start = tuple[Crop, ByteMap]
 Learners = Sequence[Callable[[], Cue]]  # more cues to refine a start with
 
 # Gains and biases are in log-odds.
-BARRIER_GAIN = 1.5
+BOX_GAIN = 1.5
 BARRIER_MIDDLE = 0.42  # of the mean barrier inside the box
-CENTRE_GAIN = 1.4
-BOX_BIAS = -0.35
-BOX_MOTION = 1.6
+BOX_BIAS = 0.45
 BOX_MIDDLE = 3.0  # a learner's evidence above which it speaks for the object
 POINT_REACH = 0.44  # of the frame's shorter side
 POINT_BIAS = 0.73
 POINT_MOTION = 0.35
 POINT_MIDDLE = 1.0
-MOVING_SHARE = 1.9  # of the typical speed: slower pixels are doubted
 COLOUR_GAIN = 1.8
-LOCAL_GAIN = 0.77
-MOTION_GAIN = 0.69
+CUE_GAIN = 0.73
 START_SMOOTHNESS = 5.8
 _ROUNDS = 3
 
@@ -71,10 +67,10 @@ def from_box(
     offset = (
         ((GRID + 0.5) * (crop.window.size / SIDE) + crop.window[:2] - box.centre) / box.size * 2
     )
-    prior = BARRIER_GAIN * enclosed + CENTRE_GAIN * (0.7 - (offset**2).sum(axis=2)) + BOX_BIAS
+    prior = BOX_GAIN * (enclosed + BOX_BIAS - (offset**2).sum(axis=2))
     if later:
         speed = _own_speed(crop, later, inside == 0)
-        prior += BOX_MOTION * _moving_odds(
+        prior += BOX_GAIN * _moving_odds(
             speed, float(np.percentile(speed[inside > 0], 80)), inside == 0
         )
     if hint is not None:
@@ -90,23 +86,19 @@ def from_point(
     """What is easier to reach from the point than from afar, and moves with it."""
     point = np.array([x + 0.5, y + 0.5])
     size = np.full(2, POINT_REACH * scene.size.min())
-    for _ in range(2):  # once more, if it reached the window's edge
-        crop = Crop(scene, window_around(point, size, scene.shape))
-        seed = cv2.circle(np.zeros_like(crop.grey), _on_crop(crop, point).tolist(), 2, 1, -1)
-        rim = np.ones_like(seed)
-        rim[1:-1, 1:-1] = 0
-        rim[cv2.dilate(seed, np.ones((41, 41), np.uint8)) > 0] = 0
-        to_seed, to_rim = barrier_distance(crop.lab, seed), barrier_distance(crop.lab, rim)
-        prior = np.log((to_rim + 5) / (to_seed + 5)) + POINT_BIAS + 50.0 * seed
-        if later:
-            speed = _own_speed(crop, later, cv2.dilate(rim, np.ones((31, 31), np.uint8)) > 0)
-            prior += POINT_MOTION * _moving_odds(speed, speed[seed > 0].mean(), rim > 0)
-        prior += _opinion(crop, (prior > 0).view(np.uint8), learners, POINT_MIDDLE) / 2
-        parts = cv2.connectedComponents(_refine(crop, prior, 1 - rim) | seed)[1]
-        mask = (parts == parts[seed > 0][0]).view(np.uint8)
-        if max(cv2.boundingRect(mask)[2:]) < 0.8 * SIDE:
-            break
-        size = size * 2
+    crop = Crop(scene, window_around(point, size, scene.shape))
+    seed = cv2.circle(np.zeros_like(crop.grey), _on_crop(crop, point).tolist(), 2, 1, -1)
+    rim = np.ones_like(seed)
+    rim[1:-1, 1:-1] = 0
+    rim[cv2.dilate(seed, np.ones((41, 41), np.uint8)) > 0] = 0
+    to_seed, to_rim = barrier_distance(crop.lab, seed), barrier_distance(crop.lab, rim)
+    prior = np.log((to_rim + 3) / (to_seed + 3)) + POINT_BIAS
+    if later:
+        speed = _own_speed(crop, later, cv2.dilate(rim, np.ones((31, 31), np.uint8)) > 0)
+        prior += POINT_MOTION * _moving_odds(speed, speed[seed > 0].mean(), rim > 0)
+    prior += _opinion(crop, (prior > 0).view(np.uint8), learners, POINT_MIDDLE) / 2
+    parts = cv2.connectedComponents(_refine(crop, prior, 1 - rim) | seed)[1]
+    mask = (parts == parts[seed > 0][0]).view(np.uint8)
     return crop, mask
 
 
@@ -118,7 +110,7 @@ def _own_speed(crop: Crop, later: Scene, background: np.ndarray) -> Matrix:
 def _moving_odds(speed: Matrix, typical: float, background: np.ndarray) -> np.ndarray:
     """Nothing, unless the thing moves clearly more than the background seems to."""
     noise = 2 * np.median(speed[background]) + 0.1 if background.any() else np.inf
-    odds = np.log((speed + 0.05) / (MOVING_SHARE * typical + 0.05)).clip(-2, 0.7)
+    odds = np.log((speed + 0.1) / (2 * typical + 0.1)).clip(min=-2)
     return odds * np.clip(typical / noise - 1, 0, 1)
 
 
@@ -140,11 +132,10 @@ def _refine(crop: Crop, prior: np.ndarray, allowed: ByteMap) -> ByteMap:
     """Alternate between colour histograms and the cut."""
     mask = (prior > 0).view(np.uint8) & allowed
     for _ in range(_ROUNDS):
-        colour = log_odds(colour_shares(crop, mask), 0.0005).clip(-4, 4).take(crop.colours)
+        colour = log_odds(colour_shares(crop, mask), 0.0002).clip(-4, 4).take(crop.colours)
         odds = (prior + COLOUR_GAIN * colour).astype(np.float32)
-        for make, gain in ((LocalColourModel, LOCAL_GAIN), (MotionCue, MOTION_GAIN)):
-            cue: Cue = make()
+        for cue in (LocalColourModel(), MotionCue()):
             cue.learn(crop, mask, 0.0)
-            odds += gain * cue.evidence(crop, mask).clip(-3.5, 3.5)
-        mask = cut_within(odds, crop.image, np.zeros_like(mask), allowed, START_SMOOTHNESS, 0.05)
+            odds += CUE_GAIN * cue.evidence(crop, mask).clip(-4, 4)
+        mask = cut_within(odds, crop.image, np.zeros_like(mask), allowed, START_SMOOTHNESS, 0.1)
     return mask
