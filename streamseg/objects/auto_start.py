@@ -4,19 +4,14 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
+from streamseg.objects.colour import colour_shares
 from streamseg.objects.crop import Box
 from streamseg.objects.movement import FlowFinder, own_motion
+from streamseg.objects.parameters import MOTION, NOTICING
 from streamseg.objects.scene import Scene
-from streamseg.objects.search import colour_shares, largest_part
+from streamseg.objects.search import largest_part
 from streamseg.objects.starts import Start, from_box
 from streamseg.vision.barrier import barrier_distance
-
-LEAST_SPEED = 0.4  # reduced pixels a frame
-PEAK_SHARE = 0.35
-CONFIRMATIONS = 2  # frames in a row
-STILL_SECONDS = 0.5  # without motion, before looks alone may decide
-_SIZES = 0.002, 0.5  # of the frame
-_MOST_OVERLAP = 0.25  # of its colours with those around it, for a still thing to stand out
 
 
 class AutoStart:
@@ -26,24 +21,23 @@ class AutoStart:
         self._flow = FlowFinder()
         self._grey: ByteMap | None = None
         self._blob: ByteMap | None = None
-        self._streak = 0
 
     def find(self, scene: Scene) -> Start | None:
         grey, previous = cv2.cvtColor(scene.small, cv2.COLOR_BGR2GRAY), self._grey
         self._grey = grey
         if previous is None or previous.shape != grey.shape or min(grey.shape) < 32:
-            self._look_at, self._blob, self._streak = scene.time + STILL_SECONDS, None, 0
+            self._look_at, self._blob = scene.time + NOTICING.still_seconds, None
             return None
         speed = self._speed(grey, previous)
-        limit = max(LEAST_SPEED, PEAK_SHARE * float(np.percentile(speed[::2, ::2], 99.7)))
+        peak = float(np.percentile(speed[::2, ::2], NOTICING.peak_percentile))
+        limit = max(NOTICING.least_speed, NOTICING.peak_share * peak)
         blob = _plausible((speed > limit).view(np.uint8))
-        continues = blob is not None and self._blob is not None and (blob & self._blob).any()
-        self._streak, self._blob = (self._streak + 1 if continues else 1), blob
-        if blob is not None and self._streak >= CONFIRMATIONS:
-            return _start(scene, blob, np.log((speed + 0.1) / limit).clip(-2, 1))
+        before, self._blob = self._blob, blob
+        if blob is not None and before is not None and (blob & before).any():  # twice in a row
+            return _start(scene, blob, np.log((speed + MOTION.noise) / limit).clip(-2, 1))
         if scene.time < self._look_at:
             return None
-        self._look_at = scene.time + STILL_SECONDS
+        self._look_at = scene.time + NOTICING.still_seconds
         return _salient(scene)
 
     def _speed(self, grey: ByteMap, previous: ByteMap) -> Matrix:
@@ -58,17 +52,17 @@ def _salient(scene: Scene) -> Start | None:
     rim = np.ones(scene.colours.shape, np.uint8)
     rim[1:-1, 1:-1] = 0
     barrier = barrier_distance(scene.lab, rim)
-    blob = _plausible((barrier > max(35.0, barrier.max() / 2)).view(np.uint8))
+    blob = _plausible((barrier > max(NOTICING.least_barrier, barrier.max() / 2)).view(np.uint8))
     if blob is None:
         return None
     start = _start(scene, blob, blob - np.float32(0.5))
     outside, inside = colour_shares(*start)
-    return start if np.sqrt(outside * inside).sum() < _MOST_OVERLAP else None
+    return start if np.sqrt(outside * inside).sum() < NOTICING.most_overlap else None
 
 
 def _plausible(mask: ByteMap) -> ByteMap | None:
     blob = largest_part(cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)))
-    return blob if _SIZES[0] < blob.mean() < _SIZES[1] else None
+    return blob if NOTICING.least_area < blob.mean() < 0.5 else None
 
 
 def _start(scene: Scene, blob: ByteMap, hint: Matrix) -> Start:

@@ -8,52 +8,48 @@ import numpy as np
 from streamseg.arrays import ByteMap, Field, LabelMap, Matrix
 from streamseg.base.kernels import f32, kernel, u32
 from streamseg.objects.crop import SIDE, Crop
+from streamseg.objects.parameters import HISTOGRAMS, MEMORY
 from streamseg.vision import palette
 from streamseg.vision.averaging import blend
 from streamseg.vision.pooling import pool_bins
 
-ADAPTIVE_SECONDS = 0.3
-ANCHOR_SECONDS = 5.0
-RECENT_SECONDS = 1.0
-FLOOR = 0.0002  # added to each colour's share, so that an unseen colour says nothing
-LOCAL_FLOOR = 0.3  # pixels
-SPREAD = 0.4
-GRAIN_BLUR = 1.5  # pixels
-CHROMA_KNEE, CHROMA_GAIN = 11.5, 48.0
 _STEPS = 16  # a channel
 _CELLS = 8  # a side of the crop
 
 
-def log_odds(counts: np.ndarray, floor: float) -> np.ndarray:
+def log_odds(counts: np.ndarray, floor: float = HISTOGRAMS.least_share) -> np.ndarray:
     """From the background's and the object's histograms, stacked."""
     return np.log((counts[1] + np.float32(floor)) / (counts[0] + np.float32(floor)))
+
+
+def bin_shares(labels: np.ndarray, count: int, bins: LabelMap, size: int) -> Matrix:
+    """Each label's histogram of `bins`, summing to 1: (count, size)."""
+    counts = pool_bins(labels.astype(np.uint16), count, bins, size)
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+
+
+def colour_shares(crop: Crop, mask: ByteMap) -> Matrix:
+    """The palette histograms (2, COLOURS) outside and inside the mask."""
+    return palette.smooth(bin_shares(mask, 2, crop.colours, palette.COLOURS))
 
 
 class ColourModel:
     """The paper's model: smoothed YUV histograms that are updated from frame to frame."""
 
-    def __init__(self, seconds: tuple[float, float] | None = None) -> None:
-        self._seconds = seconds or (ADAPTIVE_SECONDS, ADAPTIVE_SECONDS)  # background, object
+    def __init__(self, background: float = MEMORY.adaptive, own: float = MEMORY.adaptive) -> None:
+        self._seconds = background, own
         self._shares: Matrix | None = None
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         assert self._shares is not None
-        return log_odds(self._shares, FLOOR).take(crop.derived(_fine_bins))
+        return log_odds(self._shares).take(crop.derived(_fine_bins))
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
-        counts = pool_bins(mask.astype(np.uint16), 2, crop.derived(_fine_bins), _STEPS**3)
-        shares = _smooth(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+        shares = _smooth(bin_shares(mask, 2, crop.derived(_fine_bins), _STEPS**3))
         if self._shares is None:
             self._shares = shares
         for side, memory in enumerate(self._seconds):
             self._shares[side] = blend(self._shares[side], shares[side], seconds, memory)
-
-
-class AnchoredColourModel(ColourModel):
-    """The object's colours stay close to those of its first frame, so a leak is not learnt."""
-
-    def __init__(self) -> None:
-        super().__init__((RECENT_SECONDS, ANCHOR_SECONDS))
 
 
 class LocalColourModel:
@@ -64,19 +60,20 @@ class LocalColourModel:
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         assert self._counts is not None
-        return _slice_grid(log_odds(self._counts, LOCAL_FLOOR), crop.derived(_coarse_bins))
+        odds = log_odds(self._counts, HISTOGRAMS.least_count)
+        return _slice_grid(odds, crop.derived(_coarse_bins))
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         cells = _CELL_OF + mask * np.uint16(_CELLS**2)
         counts = palette.smooth(
             pool_bins(cells, 2 * _CELLS**2, crop.derived(_coarse_bins), palette.COLOURS)
         )
-        spread = palette.spreading(_CELLS, SPREAD)
+        spread = palette.spreading(_CELLS, HISTOGRAMS.spread)
         grid = spread @ counts.reshape(2, _CELLS, _CELLS, -1)
         grid = (spread @ grid.reshape(2, _CELLS, -1)).reshape(grid.shape)
         if self._counts is None:
             self._counts = grid
-        self._counts = blend(self._counts, grid, seconds, RECENT_SECONDS)
+        self._counts = blend(self._counts, grid, seconds, MEMORY.recent)
 
 
 _CELL = np.arange(SIDE) * _CELLS // SIDE
@@ -98,10 +95,11 @@ def _coarse_bins(crop: Crop) -> LabelMap:
 
 def _textures(crop: Crop) -> tuple[ByteMap, ByteMap, ByteMap]:
     """In place of three colour channels: brightness, grain, and the brightness round about."""
-    grain = cv2.GaussianBlur(cv2.log(cv2.magnitude(*crop.slopes) + 2), (0, 0), GRAIN_BLUR)
+    blur = HISTOGRAMS.grain_blur
+    grain = cv2.GaussianBlur(cv2.log(cv2.magnitude(*crop.slopes) + 2), (0, 0), blur)
     light = cv2.extractChannel(crop.lab, 0)
     levels = cv2.addWeighted(grain, 85, grain, 0, -85, dtype=cv2.CV_8U)  # slopes of 1 to 50
-    return light, levels, cv2.GaussianBlur(light, (0, 0), 2 * GRAIN_BLUR)
+    return light, levels, cv2.GaussianBlur(light, (0, 0), 2 * blur)
 
 
 @kernel
@@ -117,7 +115,7 @@ def _joint_bins(
 
 
 def _smooth(shares: Matrix) -> Matrix:
-    light, chroma = palette.spreading(_STEPS, SPREAD), palette.spreading(_STEPS, SPREAD / 2)
+    light, chroma = (palette.spreading(_STEPS, HISTOGRAMS.spread / each) for each in (1, 2))
     cube = chroma.T @ (shares.reshape(-1, _STEPS) @ chroma).reshape(-1, _STEPS, _STEPS)
     return (light.T @ cube.reshape(2, _STEPS, -1)).reshape(shares.shape)
 
@@ -125,8 +123,8 @@ def _smooth(shares: Matrix) -> Matrix:
 @cache
 def _companding() -> np.ndarray:
     """A curve for U and V that makes their bins finest near grey."""
-    chroma = np.arange(256) - 128 + 0.5
-    return (128 + CHROMA_GAIN * np.arcsinh(chroma / CHROMA_KNEE)).clip(0, 255).astype(np.uint8)
+    curve = np.arcsinh((np.arange(256) - 128 + 0.5) / HISTOGRAMS.chroma_knee)
+    return (128 + HISTOGRAMS.chroma_gain * curve).clip(0, 255).astype(np.uint8)
 
 
 @kernel

@@ -13,16 +13,14 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
+from streamseg.objects.parameters import WINDOW
 from streamseg.objects.scene import Scene
 from streamseg.vision import palette
 from streamseg.vision.lighting import is_grey
 from streamseg.vision.scaling import shrink
 
 SIDE = 160
-GRID = np.stack(np.meshgrid(*[np.arange(SIDE, dtype=np.float32)] * 2), axis=2)  # x, y
-MARGIN = 0.15  # on each side, of the object's size
-LEAST_MARGIN = 20  # pixels of the frame
-SHRINKING = 0.95  # the most that a window shrinks in a frame
+GRID = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))).astype(np.float32)  # x, y
 
 
 class Box(NamedTuple):
@@ -47,13 +45,13 @@ class Box(NamedTuple):
 
 
 def window_around(
-    centre: np.ndarray, size: np.ndarray, frame: tuple[int, ...], previous: Box | None = None
+    centre: np.ndarray, size: np.ndarray, shape: tuple[int, ...], previous: Box | None = None
 ) -> Box:
     """The part of the frame to look at, for an object of this centre and size (x, y)."""
-    limit = np.array([frame[1], frame[0]])
-    wanted = size + 2 * (MARGIN * np.sqrt(size * size.max()) + LEAST_MARGIN)
+    limit = np.array([shape[1], shape[0]])
+    wanted = size + 2 * (WINDOW.margin * np.sqrt(size * size.max()) + WINDOW.least_margin)
     if previous:
-        wanted = np.maximum(wanted, SHRINKING * previous.size)
+        wanted = np.maximum(wanted, WINDOW.shrinking * previous.size)
     extent = np.minimum(wanted.round(), limit)
     corner = np.clip((centre - extent / 2).round(), 0, limit - extent)
     return Box(*(int(value) for value in (*corner, *extent)))

@@ -5,12 +5,10 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Image, Ints, Matrix
 from streamseg.base.kernels import f32, i32, kernel, u64
-
-DECIDED = 0.7  # mean log-odds around a pixel from which it is left out of the graph
-_NEAR = np.ones((5, 5), np.uint8)
+from streamseg.objects.parameters import FOLLOWING
 
 
-def graph_cut(odds: Matrix, image: Image, smoothness: float, floor: float = 0.5) -> ByteMap:
+def graph_cut(odds: Matrix, image: Image, smoothness: float, floor: float) -> ByteMap:
     """The mask that best trades each pixel's log-odds against the length of its outline.
 
     Neighbours with different labels cost smoothness x (floor + (1 - floor) exp(-mu |dI|^2));
@@ -18,7 +16,8 @@ def graph_cut(odds: Matrix, image: Image, smoothness: float, floor: float = 0.5)
     """
     calm = cv2.blur(odds, (5, 5))
     leaning = (calm > 0).view(np.uint8)
-    doubtful = cv2.morphologyEx(leaning, cv2.MORPH_GRADIENT, _NEAR) | (np.abs(calm) < DECIDED)
+    outline = cv2.morphologyEx(leaning, cv2.MORPH_GRADIENT, None, iterations=2)
+    doubtful = outline | (np.abs(calm) < FOLLOWING.decided_odds)
     return cut_within(odds, image, leaning, doubtful, smoothness, floor)
 
 

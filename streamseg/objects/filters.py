@@ -11,18 +11,13 @@ from scipy import linalg
 from streamseg.arrays import ByteMap, Field, Image, Matrix
 from streamseg.learned.backbone import spread
 from streamseg.objects.crop import SIDE, Crop
+from streamseg.objects.parameters import MEMORY, REGRESSION
 from streamseg.vision.averaging import blend
 from streamseg.vision.scaling import shrink
 
-RIDGE = 0.05
-GAIN = 8.0  # from the filter's output, about -0.5 to 0.5, to log-odds
-MEMORY_SECONDS = 1.0
-BALANCE = 0.5  # 1 would give a small object as much weight as all its surroundings
-_IDENTITY_SECONDS = 2.0
-_INPUT = (256, 256)
+_INPUT_SIDE = 256
+_INPUT = _INPUT_SIDE, _INPUT_SIDE
 _GRID = 32  # cells a side, which is stride 8
-_CONTEXT_REACH = 4  # cells
-_MIXES = np.random.RandomState(0).standard_normal((64, 48)).astype(np.float32) / 8
 
 
 class DeepFeatures:
@@ -42,19 +37,27 @@ def context_features(crop: Crop) -> Matrix:
 
     Seeing a cell's surroundings tells a leg from its shadow, which colour alone cannot.
     """
-    size, reach = (_GRID, _GRID), _CONTEXT_REACH
+    size, reach = (_GRID, _GRID), REGRESSION.reach
     across, down = crop.slopes
     slopes = [np.abs(each) for each in (across, down, (across + down) / 2, (across - down) / 2)]
     grain = np.log(cv2.resize(cv2.merge(slopes), size, interpolation=cv2.INTER_AREA) + 2) - 2
     colour = cv2.resize(crop.lab, size, interpolation=cv2.INTER_AREA) - np.float32(128)
-    own = np.concatenate((colour / np.array([50, 10, 10], np.float32), grain), axis=2)
+    scales = REGRESSION.light_scale, REGRESSION.chroma_scale, REGRESSION.chroma_scale
+    own = np.concatenate((colour / np.array(scales, np.float32), grain), axis=2)
     around = cv2.blur(cv2.copyMakeBorder(own, *[reach] * 4, cv2.BORDER_REPLICATE), (3, 3))
     offsets = itertools.product((0, reach, 2 * reach), repeat=2)
     taps = [around[y : y + _GRID, x : x + _GRID] for y, x in offsets]
     taps[4] = 2 * own
     plain = np.concatenate(taps, axis=2).reshape(_GRID**2, -1)
-    mixed = np.abs(plain @ _MIXES[1:] + 4 * _MIXES[0])
+    mixes = _random_mixes(plain.shape[1] + 1)
+    mixed = np.abs(plain @ mixes[1:] + 4 * mixes[0])
     return np.concatenate((plain, mixed, np.ones((_GRID**2, 1), np.float32)), axis=1)
+
+
+@cache
+def _random_mixes(inputs: int) -> Matrix:
+    mixes = np.random.RandomState(0).standard_normal((inputs, REGRESSION.mixes))
+    return (mixes / np.sqrt(inputs)).astype(np.float32)
 
 
 class FilterCue:
@@ -68,13 +71,15 @@ class FilterCue:
         self._equations: Matrix | None = None
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
-        odds = GAIN * (crop.derived(self._features) @ self._filter)
+        odds = REGRESSION.gain * (crop.derived(self._features) @ self._filter)
         return spread(odds.reshape(_GRID, _GRID), _INPUT, (SIDE, SIDE))
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         features, inside = crop.derived(self._features), _cells_inside(mask)
-        share = float(np.clip(inside.mean(), 0.01, 0.99))
-        weight = inside / share**BALANCE + (1 - inside) / (1 - share) ** BALANCE
+        floor = REGRESSION.least_variance
+        share = float(np.clip(inside.mean(), floor, 1 - floor))
+        # Without the roots, a small object would weigh as much as all its surroundings.
+        weight = inside / share**0.5 + (1 - inside) / (1 - share) ** 0.5
         weight /= weight.sum()
         rooted = features * np.sqrt(weight)[:, None]
         equations = np.vstack((rooted.T @ rooted, (weight * (inside - 0.5)) @ features))
@@ -82,19 +87,16 @@ class FilterCue:
             self._equations = equations
             # A penalty in proportion to each channel's variance stands in for standardising it.
             variance = features.var(axis=0)
-            self._usual, self._scale = features.mean(axis=0), 1 / np.sqrt(variance + 0.01)
+            self._usual, self._scale = features.mean(axis=0), 1 / np.sqrt(variance + floor)
             self._identity = self._describe(features, inside)
-            self._penalty = np.diag(RIDGE * (variance + 0.01 * variance.mean()) + 1e-6)
-        both = self._equations = blend(self._equations, equations, seconds, MEMORY_SECONDS)
+            self._penalty = np.diag(REGRESSION.ridge * (variance + floor * variance.mean()) + 1e-6)
+        self._equations = equations = blend(self._equations, equations, seconds, MEMORY.recent)
         seen = self._describe(features, inside)
-        self._identity = blend(self._identity, seen, seconds, _IDENTITY_SECONDS)
-        gram = (
-            both[:-1].astype(float)
-            + self._penalty
-            + 1e-5 * both.trace() * np.eye(len(self._penalty))
-        )
-        factor = linalg.cho_factor(gram, check_finite=False)
-        self._filter: Matrix = linalg.cho_solve(factor, both[-1], check_finite=False).astype("f4")
+        self._identity = blend(self._identity, seen, seconds, MEMORY.identity)
+        damping = 1e-5 * equations.trace() * np.eye(len(self._penalty))
+        gram = equations[:-1].astype(float) + self._penalty + damping
+        solution = linalg.cho_solve(linalg.cho_factor(gram), equations[-1], check_finite=False)
+        self._filter: Matrix = solution.astype(np.float32)
 
     def likeness(self, crop: Crop, mask: ByteMap) -> float:
         """The cosine between the object's mean features and those under the mask."""

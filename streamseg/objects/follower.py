@@ -8,15 +8,9 @@ from streamseg.objects.crop import Crop, window_around
 from streamseg.objects.cut import graph_cut
 from streamseg.objects.method import Method
 from streamseg.objects.movement import FlowFinder, carry_shape, keeps_layout
+from streamseg.objects.parameters import FOLLOWING, MOTION
 from streamseg.objects.scene import Scene
 from streamseg.objects.weights import combine
-
-MOMENTUM = 0.7  # how much of a frame's velocity replaces the earlier one
-TAKEN_ODDS = 2.0  # against a pixel that another object held a frame ago
-JUMP_SECONDS = 0.1  # how much of a lesson a find is
-ISLAND_ODDS = 0.8  # the mean from which a detached part counts, as beyond a pole
-GREY_MOTION = 2.5  # motion counts this much more where there is no colour
-_LONGEST_STEP = 0.5  # seconds over which a velocity is trusted
 
 
 class Follower:
@@ -31,7 +25,8 @@ class Follower:
 
     def propose(self, scene: Scene, taken: ByteMap | None) -> tuple[Crop, ByteMap, Matrix]:
         """The object's mask in the next frame, and the log-odds that it was cut from."""
-        method, seconds = self._method, min(scene.time - self.crop.scene.time, _LONGEST_STEP)
+        method = self._method
+        seconds = min(scene.time - self.crop.scene.time, FOLLOWING.longest_step)
         centre, size = self.crop.box_of(self.mask)
         centre = centre + self.velocity * seconds
         crop = Crop(scene, window_around(centre, size, scene.shape, self.crop.window))
@@ -50,7 +45,7 @@ class Follower:
             self.evidence["shape"] = shape
             odds += np.float32(method.shape) * shape
         if taken is not None:
-            odds -= np.float32(TAKEN_ODDS) * crop.sample(taken)
+            odds -= np.float32(FOLLOWING.taken_odds) * crop.sample(taken)
         mask = graph_cut(odds, crop.image, method.smoothness, method.flat_cost)
         return crop, _without_strays(mask, expected, odds) if method.shape else mask, odds
 
@@ -59,11 +54,9 @@ class Follower:
         seconds = crop.scene.time - self.crop.scene.time
         if seconds > 0:
             moved = (crop.centroid_of(mask) - self.crop.centroid_of(self.mask)) / seconds
-            self.velocity = self.velocity + MOMENTUM * (moved - self.velocity)
+            self.velocity = self.velocity + FOLLOWING.momentum * (moved - self.velocity)
         self.crop, self.mask = crop, mask
-        if (
-            self.learnt_at == crop.scene.index
-        ):  # the cut is a better teacher than the carried mask was
+        if self.learnt_at == crop.scene.index:  # the cut teaches better than the carried mask did
             self._learn_afresh(crop, mask)
         else:
             self._learn(seconds * pace)
@@ -72,7 +65,7 @@ class Follower:
         """Go on from where the object was found again."""
         self.crop, self.mask, self.velocity = crop, mask, np.zeros(2)
         if crop.is_grey == self._is_grey:
-            self._learn(JUMP_SECONDS)
+            self._learn(FOLLOWING.find_seconds)
         else:
             self._learn_afresh(crop, mask)
 
@@ -90,7 +83,7 @@ class Follower:
         method, self._is_grey = self._method, crop.is_grey
         weights = {name: weight for name, weight in method.weights.items() if weight > 0}
         if crop.is_grey and "motion" in weights:
-            weights["motion"] *= GREY_MOTION
+            weights["motion"] *= MOTION.grey_gain
         self.cues = {name: method.cues[name]() for name in weights}
         self._priors = np.array(list(weights.values()), np.float32)
         self.learnt_at = crop.scene.index
@@ -110,5 +103,5 @@ def _without_strays(mask: ByteMap, expected: ByteMap, odds: Matrix) -> ByteMap:
     inside = np.flatnonzero(mask)
     members = parts.ravel()[inside]
     foreseen = np.bincount(members, expected.ravel()[inside], count) > 0
-    insisted = np.bincount(members, odds.ravel()[inside] - ISLAND_ODDS, count) > 10
+    insisted = np.bincount(members, odds.ravel()[inside] - FOLLOWING.island_odds, count) > 10
     return (foreseen | insisted).view(np.uint8).take(parts)

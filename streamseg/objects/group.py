@@ -75,22 +75,14 @@ class ObjectGroup:
 
     def add_box(self, box: Sequence[float], index: int | None = None) -> int:
         scene = self._history.at(index)
-        start = partial(
-            starts.from_box,
-            scene,
-            Box(*masks.fit_box(box, scene.shape)),
-            learners=self._method.learners,
-        )
-        return self.add(start(), again=start)
+        return self._add_by(starts.from_box, scene, Box(*masks.fit_box(box, scene.shape)))
 
     def add_point(self, point: Sequence[float], index: int | None = None) -> int:
         scene = self._history.at(index)
-        start = partial(
-            starts.from_point,
-            scene,
-            *masks.fit_point(point, scene.shape),
-            learners=self._method.learners,
-        )
+        return self._add_by(starts.from_point, scene, masks.fit_point(point, scene.shape))
+
+    def _add_by(self, begin: Callable[..., starts.Start], scene: Scene, place: object) -> int:
+        start = partial(begin, scene, place, learner=self._method.learner)
         return self.add(start(), again=start)
 
     def add(

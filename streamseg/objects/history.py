@@ -12,7 +12,7 @@ from streamseg.vision.scaling import reduced_shape
 
 SECONDS = 3.5
 _LEAST_FRAMES, _MOST_FRAMES = 32, 256  # a file's results may be far apart, or very close
-_WHOLE_FRAMES, _WHOLE_BYTES = 16, 100 << 20  # so many keep their full size,
+_WHOLE_FRAMES, _WHOLE_BYTES = 16, 100_000_000  # so many keep their full size,
 _OLDER_PIXELS = 640 * 360  # and older ones this many pixels
 
 

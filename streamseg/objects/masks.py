@@ -9,7 +9,6 @@ from streamseg.arrays import LabelMap
 from streamseg.base.errors import StreamsegError
 
 MOST_OBJECTS = 16
-_AROUND = np.ones((3, 3), np.uint8)
 _OVERHANG = 0.02  # of the frame, as a detector's box may have
 
 
@@ -33,7 +32,7 @@ def _is_anti_aliased(values: np.ndarray, levels: np.ndarray) -> bool:
     if len(levels) == 1 or levels[-1] not in (255, 65535):
         return False
     between = (values > 0) & (values < levels[-1])
-    lowest, highest = cv2.erode(values, _AROUND)[between], cv2.dilate(values, _AROUND)[between]
+    lowest, highest = cv2.erode(values, None)[between], cv2.dilate(values, None)[between]
     if could_be_ids and (lowest == highest).any():  # a lesser value has an inside of its own
         return False
     return np.mean((lowest < values[between]) & (values[between] < highest)) > 0.5

@@ -1,14 +1,16 @@
-"""A way of following objects: which cues, and how they are weighted and cut."""
+"""The cues, and the tracker's configuration: which it uses, and how they are weighted and cut."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from streamseg.arrays import ByteMap, Matrix
-from streamseg.objects.colour import AnchoredColourModel, ColourModel, LocalColourModel
+from streamseg.objects.colour import ColourModel, LocalColourModel
 from streamseg.objects.crop import Crop
 from streamseg.objects.filters import FilterCue
 from streamseg.objects.movement import MotionCue
+from streamseg.objects.parameters import MEMORY
 from streamseg.objects.saliency import SpatialSaliency, TemporalSaliency
 
 
@@ -22,7 +24,7 @@ class Cue(Protocol):
 
 CUES: dict[str, Callable[[], Cue]] = {
     "colour": ColourModel,
-    "anchor": AnchoredColourModel,
+    "anchor": partial(ColourModel, MEMORY.recent, MEMORY.anchor),  # too slow to learn a leak
     "local_colour": LocalColourModel,
     "context": FilterCue,
     "motion": MotionCue,
@@ -42,6 +44,6 @@ class Method:
     recover: bool  # let go of an object that has vanished, and look for it
 
     @property
-    def learners(self) -> list[Callable[[], Cue]]:
-        """The cues, beyond colour and motion, that can help to start and to recognise."""
-        return [self.cues["deep"]] if self.weights.get("deep") else []
+    def learner(self) -> Callable[[], Cue] | None:
+        """The cue, beyond colour and motion, that can help to start."""
+        return self.cues["deep"] if self.weights.get("deep") else None

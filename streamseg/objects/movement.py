@@ -3,20 +3,13 @@
 import cv2
 import numpy as np
 
-from streamseg.arrays import ByteMap, Field, Floats, Image, LabelMap, Matrix
+from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
 from streamseg.base.kernels import f32, i32, kernel, u32
-from streamseg.objects.colour import log_odds
+from streamseg.objects.colour import bin_shares, log_odds
 from streamseg.objects.crop import GRID, Crop, signed_distance
+from streamseg.objects.parameters import MOTION, SHAPE, ShapePrior
 from streamseg.vision.motion import SAME_LAYOUT, layout_correlation
-from streamseg.vision.pooling import pool_bins
 
-OUTSIDE = 1.5  # the log-odds just outside the carried shape,
-FAR = 0.04  # and more for each pixel further out
-SOFTNESS = 3.0  # pixels
-MISMATCH = 30.0  # the BGR difference at which trust in the carried shape halves
-MOTION_FLOOR = 0.003
-LEAK = 0.3  # the share of a mask that may be background
-MOTION_STEP = 0.5  # pixels a frame
 _BINS = 17  # an axis
 
 
@@ -39,8 +32,7 @@ def carry_shape(crop: Crop, previous: Crop, mask: ByteMap) -> tuple[ByteMap, Mat
     expected = (moved > 127).view(np.uint8)
     before = cv2.remap(previous.image, origin, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
     mismatch = cv2.blur(cv2.absdiff(crop.image, before), (3, 3))
-    tuning = np.array([OUTSIDE, FAR, SOFTNESS, MISMATCH], np.float32)
-    return expected, _shape_odds(signed_distance(expected), mismatch, tuning)
+    return expected, _shape_odds(signed_distance(expected), mismatch, SHAPE)
 
 
 def keeps_layout(crop: Crop, previous: Crop) -> bool:
@@ -59,15 +51,14 @@ class MotionCue:
         if crop.flow is None:
             return np.zeros(expected.shape, np.float32)
         near = cv2.dilate(expected, np.ones((5, 5), np.uint8))
-        bins = _motion_bins(own_motion(crop.flow, near == 0), MOTION_STEP)
+        bins = _motion_bins(own_motion(crop.flow, near == 0), MOTION.step)
         # Flow is blurred across the outline, so the pixels just outside teach nothing.
-        counts = pool_bins((2 * near - expected).astype(np.uint16), 3, bins, _BINS**2)[:2]
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        shares = bin_shares(2 * near - expected, 3, bins, _BINS**2)[:2]
         smooth = [cv2.GaussianBlur(each.reshape(_BINS, _BINS), (3, 3), 0) for each in shares]
         # What stays with the background while the rest moves is a leak, and must not be learnt.
         alike = np.sqrt(smooth[0] * smooth[1]).sum() ** 2
-        smooth[1] = np.maximum(smooth[1] - LEAK * smooth[0], alike * smooth[1])
-        return log_odds(np.array(smooth), MOTION_FLOOR).take(bins)
+        smooth[1] = np.maximum(smooth[1] - MOTION.leak * smooth[0], alike * smooth[1])
+        return log_odds(np.array(smooth), MOTION.least_share).take(bins)
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         pass
@@ -84,7 +75,7 @@ def own_motion(flow: Field, background: np.ndarray) -> Field:
     misses = seen - np.median(seen, axis=0)
     for _ in range(3):
         squared = (misses**2).sum(axis=1)
-        weighted = places.T / (squared + np.median(squared) + 0.01) ** 2
+        weighted = places.T / (squared + np.median(squared) + MOTION.noise**2) ** 2
         weighted /= weighted[2].sum()
         model = np.linalg.solve(weighted @ places + 1e-6 * np.eye(3), weighted @ seen)
         misses = seen - places @ model
@@ -117,8 +108,9 @@ def _motion_bins(motion: Field, step: float) -> LabelMap:
 
 
 @kernel
-def _shape_odds(distance: Matrix, mismatch: Image, tuning: Floats) -> Matrix:
-    outside, far, softness, scale = tuning[0], tuning[1], tuning[2], tuning[3]
+def _shape_odds(distance: Matrix, mismatch: Image, prior: ShapePrior) -> Matrix:
+    softness, scale = f32(prior.softness), f32(prior.mismatch)
+    outside, far = f32(prior.outside), f32(prior.far)
     odds = np.empty_like(distance)
     for y in range(distance.shape[0]):
         for x in range(distance.shape[1]):

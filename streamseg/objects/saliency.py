@@ -6,12 +6,7 @@ from scipy.special import softmax
 
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.crop import Crop
-
-# The paper's sigmas have no units. These are in superpixel widths and in L2ECM's own units.
-POSITION_SIGMA = 1.0
-FEATURE_SIGMA = 1.0
-_NEAREST = 0.01  # the least cosine distance; the paper divides by it
-_SUREST = 3.0  # log-odds
+from streamseg.objects.parameters import SALIENCY
 
 
 def temporal_saliency(
@@ -19,7 +14,8 @@ def temporal_saliency(
 ) -> np.ndarray:
     """T: likeness to the previous frame's object superpixels, the nearest counting most."""
     weights = softmax(-cdist(centres, object_centres, "sqeuclidean") / (2 * sigma**2), axis=1)
-    return (weights / (cdist(features, object_features, "cosine") + _NEAREST)).sum(axis=1)
+    distances = cdist(features, object_features, "cosine") + SALIENCY.least_distance
+    return (weights / distances).sum(axis=1)
 
 
 def spatial_spread(features: Matrix, centres: Matrix, sigma: float) -> np.ndarray:
@@ -34,7 +30,7 @@ def saliency_odds(values: np.ndarray, mask: ByteMap) -> Matrix:
         return np.zeros(mask.shape, np.float32)
     to_object, to_background = (np.abs(values - values[mask == side].mean()) for side in (1, 0))
     odds = np.log((to_background + 1e-9) / (to_object + 1e-9))
-    return odds.clip(-_SUREST, _SUREST).astype(np.float32)
+    return odds.clip(-SALIENCY.surest, SALIENCY.surest).astype(np.float32)
 
 
 def _in_crop(crop: Crop) -> tuple[np.ndarray, Matrix, Matrix]:
@@ -49,7 +45,8 @@ class TemporalSaliency:
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         labels, features, centres = _in_crop(crop)
         width = (crop.scene.superpixels.size / len(crop.scene.descriptors[0])) ** 0.5
-        values = temporal_saliency(features, centres, *self._object, POSITION_SIGMA * width)
+        sigma = SALIENCY.position_sigma * width
+        values = temporal_saliency(features, centres, *self._object, sigma)
         return saliency_odds(values[labels], expected)
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
@@ -62,7 +59,8 @@ class TemporalSaliency:
 class SpatialSaliency:
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         labels, features, centres = _in_crop(crop)
-        return saliency_odds(spatial_spread(features, centres, FEATURE_SIGMA)[labels], expected)
+        values = spatial_spread(features, centres, SALIENCY.feature_sigma)
+        return saliency_odds(values[labels], expected)
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         pass

@@ -6,28 +6,13 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Floats, Matrix
-from streamseg.objects.colour import log_odds
+from streamseg.objects.colour import colour_shares, log_odds
 from streamseg.objects.crop import Crop, window_around
 from streamseg.objects.cut import graph_cut
 from streamseg.objects.filters import FilterCue
+from streamseg.objects.parameters import HISTOGRAMS, LIFE, MEMORY, SEARCH, STARTING, WEIGHTING
 from streamseg.objects.scene import Scene
-from streamseg.vision import palette
 from streamseg.vision.averaging import blend
-from streamseg.vision.pooling import pool_bins
-
-APPEARANCE_SECONDS = 2.0
-SIZE_SECONDS = 1.0
-RECOGNITION = 0.8  # the Bhattacharyya coefficient from which a find is the object
-SMALLEST_FIND = 0.3  # of the usual area; the largest is its inverse
-JUDGE_MIDDLE = 0.65  # the network's cosine at which it leaves the colours to decide
-_FLOOR = 0.0002
-_RIVALRY = 0.6  # a look-alike is one that responds this strongly, beside the object
-
-
-def colour_shares(crop: Crop, mask: ByteMap) -> Matrix:
-    """The palette histograms (2, COLOURS) outside and inside the mask."""
-    counts = pool_bins(mask.astype(np.uint16), 2, crop.colours, palette.COLOURS)
-    return palette.smooth(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
 
 
 @dataclass
@@ -47,9 +32,9 @@ class AppearanceModel:
         return min(1.0, float(np.sqrt(self.colours * other.colours).sum()))
 
     def follow(self, seen: "AppearanceModel", seconds: float, pace: float) -> None:
-        self.colours = blend(self.colours, seen.colours, seconds * pace, APPEARANCE_SECONDS)
-        self.size = blend(self.size, seen.size, seconds, SIZE_SECONDS)
-        self.area = blend(self.area, seen.area, seconds, SIZE_SECONDS)
+        self.colours = blend(self.colours, seen.colours, seconds * pace, MEMORY.identity)
+        self.size = blend(self.size, seen.size, seconds, MEMORY.recent)
+        self.area = blend(self.area, seen.area, seconds, MEMORY.recent)
 
 
 class Search:
@@ -66,7 +51,8 @@ class Search:
             self._place, self._time = crop.centroid_of(mask), crop.scene.time
             own = crop.on_reduced(mask)
             self._decoys = self._response(crop.scene, own)
-            self._has_rival = self._decoys.max() > _RIVALRY * self._response(crop.scene, None).max()
+            peak = self._response(crop.scene, None).max()
+            self._has_rival = self._decoys.max() > SEARCH.rivalry * peak
 
     def find(
         self, scene: Scene, taken: ByteMap | None, judge: FilterCue | None
@@ -78,37 +64,39 @@ class Search:
             response -= self._decoys / 2
             response *= self._within_reach(scene, scale)
         _, peak, _, place = cv2.minMaxLoc(response)
-        if peak < 0.1:
+        if peak < SEARCH.least_response:
             return None
         size = self._appearance.size * scene.size
         crop = Crop(scene, window_around((np.array(place) + 0.5) * scale, size, scene.shape))
         rim = np.zeros_like(crop.grey)
         rim[12:-12, 12:-12] = 1
         around = (colour_shares(crop, rim)[0] + scene.colour_shares) / 2
-        odds = log_odds(np.stack((around, self._appearance.colours)), _FLOOR).take(crop.colours)
+        odds = log_odds(np.stack((around, self._appearance.colours))).take(crop.colours)
+        surest = WEIGHTING.surest
         if judge:
-            odds = (odds.clip(-4, 4) + 2 * judge.evidence(crop, rim)) / 3
+            odds = (odds.clip(-surest, surest) + 2 * judge.evidence(crop, rim)) / 3
         if taken is not None:
-            odds[crop.sample(taken) > 0] = -4
-        mask = largest_part(graph_cut(odds, crop.image, smoothness=3.0, floor=0.1))
+            odds[crop.sample(taken) > 0] = -surest
+        mask = largest_part(graph_cut(odds, crop.image, SEARCH.smoothness, STARTING.flat_cost))
         if not mask.any():
             return None
         found = AppearanceModel.of(crop, mask)
-        fits = SMALLEST_FIND < found.area / self._appearance.area < 1 / SMALLEST_FIND
+        fits = SEARCH.least_area < found.area / self._appearance.area < 1 / SEARCH.least_area
         likeness = found.likeness(self._appearance)
         if judge and crop.is_grey:  # most things have the same greys
             likeness = min(likeness, judge.likeness(crop, mask))
         elif judge:
-            likeness += judge.likeness(crop, mask) - JUDGE_MIDDLE
-        return (crop, mask) if fits and likeness > RECOGNITION else None
+            likeness += judge.likeness(crop, mask) - SEARCH.neutral_cosine
+        return (crop, mask) if fits and likeness > SEARCH.least_likeness else None
 
     def _response(self, scene: Scene, hidden: ByteMap | None) -> Matrix:
         """At each reduced pixel, how full of the object's colours a box of its size is."""
         colours = self._appearance.colours
-        typical = (colours / (colours + 2 * scene.colour_shares + _FLOOR)).take(scene.colours)
+        common = 2 * scene.colour_shares
+        typical = (colours / (colours + common + HISTOGRAMS.least_share)).take(scene.colours)
         if hidden is not None:
             typical[hidden > 0] = 0
-        box = np.maximum(1, 0.7 * self._appearance.size * typical.shape[::-1]).astype(int)
+        box = np.maximum(1, SEARCH.core * self._appearance.size * typical.shape[::-1]).astype(int)
         return cv2.blur(typical, tuple(box.tolist()), borderType=cv2.BORDER_CONSTANT)
 
     def _within_reach(self, scene: Scene, scale: np.ndarray) -> ByteMap:
@@ -116,8 +104,8 @@ class Search:
         seconds = scene.time - self._time
         reach = (self._appearance.size * scene.size).max()
         if not self._has_rival:
-            reach += (0.05 + 0.6 * seconds) * scene.size.max()
-        ends = (self._place, self._place + self._velocity * min(seconds, 3.0))
+            reach += (SEARCH.reach + SEARCH.reach_per_second * seconds) * scene.size.max()
+        ends = (self._place, self._place + self._velocity * min(seconds, LIFE.occluded_seconds))
         first, last = (tuple((end / scale).clip(-1e4, 1e4).astype(int).tolist()) for end in ends)
         lane = np.zeros(scene.colours.shape, np.uint8)
         return cv2.line(lane, first, last, 1, int(np.clip(2 * reach / scale[0], 1, 10_000)))

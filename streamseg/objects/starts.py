@@ -1,35 +1,23 @@
-"""An object's first mask: as given, from a box, from a point, or found without help."""
+"""An object's first mask: as given, from a box, or from a point."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
-from streamseg.objects.colour import LocalColourModel, log_odds
+from streamseg.objects.colour import LocalColourModel, colour_shares, log_odds
 from streamseg.objects.crop import GRID, SIDE, Box, Crop, window_around
 from streamseg.objects.cut import cut_within
 from streamseg.objects.method import Cue
 from streamseg.objects.movement import FlowFinder, MotionCue, own_motion
+from streamseg.objects.parameters import MOTION, STARTING, WEIGHTING
 from streamseg.objects.scene import Scene
-from streamseg.objects.search import colour_shares
 from streamseg.vision.barrier import barrier_distance
 
 Start = tuple[Crop, ByteMap]
-Learners = Sequence[Callable[[], Cue]]  # more cues to refine a start with
+Learner = Callable[[], Cue] | None  # one more cue to refine a start with
 
-# Gains and biases are in log-odds.
-BOX_GAIN = 1.5
-BARRIER_MIDDLE = 0.42  # of the mean barrier inside the box
-BOX_BIAS = 0.45
-BOX_MIDDLE = 3.0  # a learner's evidence above which it speaks for the object
-POINT_REACH = 0.44  # of the frame's shorter side
-POINT_BIAS = 0.73
-POINT_MOTION = 0.35
-POINT_MIDDLE = 1.0
-COLOUR_GAIN = 1.8
-CUE_GAIN = 0.73
-START_SMOOTHNESS = 5.8
 _ROUNDS = 3
 
 
@@ -49,12 +37,12 @@ def from_box(
     scene: Scene,
     box: Box,
     later: Scene | None = None,
-    learners: Learners = (),
+    learner: Learner = None,
     hint: Matrix | None = None,
 ) -> Start:
     """What in the box is cut off from its surroundings by edges, and differs from them in colour.
 
-    With a `later` frame, motion counts too. `hint` is more evidence, as log-odds over the
+    With a `later` scene, motion counts too. `hint` is more evidence, as log-odds over the
     whole frame at any size.
     """
     crop = Crop(scene, window_around(box.centre, box.size, scene.shape))
@@ -63,43 +51,51 @@ def from_box(
     if inside.all():
         return crop, inside
     barrier = barrier_distance(crop.lab, 1 - inside)
-    enclosed = np.log((barrier + 3) / (BARRIER_MIDDLE * barrier[inside > 0].mean() + 3))
-    offset = (
-        ((GRID + 0.5) * (crop.window.size / SIDE) + crop.window[:2] - box.centre) / box.size * 2
-    )
-    prior = BOX_GAIN * (enclosed + BOX_BIAS - (offset**2).sum(axis=2))
+    enclosed = _barrier_odds(barrier, STARTING.box_barrier * barrier[inside > 0].mean())
+    places = (GRID + 0.5) * (crop.window.size / SIDE) + crop.window[:2]
+    offset = (places - box.centre) / box.size * 2
+    prior = STARTING.box_gain * (enclosed + STARTING.box_bias - (offset**2).sum(axis=2))
     if later:
         speed = _own_speed(crop, later, inside == 0)
-        prior += BOX_GAIN * _moving_odds(
-            speed, float(np.percentile(speed[inside > 0], 80)), inside == 0
-        )
+        typical = float(np.percentile(speed[inside > 0], 80))
+        prior += STARTING.box_gain * _moving_odds(speed, typical, inside == 0)
     if hint is not None:
         prior += crop.sample(hint)
-    mask = _refine(crop, prior + _opinion(crop, inside, learners, BOX_MIDDLE), inside)
+    if learner:
+        prior += _learnt_odds(crop, inside, learner) - STARTING.box_neutral
+    mask = _refine(crop, prior, inside)
     # Where nothing stands out, the user still meant the box.
-    return crop, mask if mask.sum() > 0.05 * inside.sum() else inside
+    return crop, mask if mask.sum() > STARTING.least_fill * inside.sum() else inside
 
 
 def from_point(
-    scene: Scene, x: int, y: int, later: Scene | None = None, learners: Learners = ()
+    scene: Scene,
+    pixel: tuple[int, int],
+    later: Scene | None = None,
+    learner: Learner = None,
 ) -> Start:
     """What is easier to reach from the point than from afar, and moves with it."""
-    point = np.array([x + 0.5, y + 0.5])
-    size = np.full(2, POINT_REACH * scene.size.min())
+    point = np.add(pixel, 0.5)
+    size = np.full(2, STARTING.point_reach * scene.size.min())
     crop = Crop(scene, window_around(point, size, scene.shape))
     seed = cv2.circle(np.zeros_like(crop.grey), _on_crop(crop, point).tolist(), 2, 1, -1)
     rim = np.ones_like(seed)
     rim[1:-1, 1:-1] = 0
     rim[cv2.dilate(seed, np.ones((41, 41), np.uint8)) > 0] = 0
     to_seed, to_rim = barrier_distance(crop.lab, seed), barrier_distance(crop.lab, rim)
-    prior = np.log((to_rim + 3) / (to_seed + 3)) + POINT_BIAS
+    prior = _barrier_odds(to_rim, to_seed) + STARTING.point_bias
     if later:
         speed = _own_speed(crop, later, cv2.dilate(rim, np.ones((31, 31), np.uint8)) > 0)
-        prior += POINT_MOTION * _moving_odds(speed, speed[seed > 0].mean(), rim > 0)
-    prior += _opinion(crop, (prior > 0).view(np.uint8), learners, POINT_MIDDLE) / 2
+        prior += STARTING.point_motion * _moving_odds(speed, speed[seed > 0].mean(), rim > 0)
+    if learner:
+        rough = (prior > 0).view(np.uint8)
+        prior += (_learnt_odds(crop, rough, learner) - STARTING.point_neutral) / 2
     parts = cv2.connectedComponents(_refine(crop, prior, 1 - rim) | seed)[1]
-    mask = (parts == parts[seed > 0][0]).view(np.uint8)
-    return crop, mask
+    return crop, (parts == parts[seed > 0][0]).view(np.uint8)
+
+
+def _barrier_odds(barrier: Matrix, other: Matrix | float) -> np.ndarray:
+    return np.log((barrier + STARTING.least_barrier) / (other + STARTING.least_barrier))
 
 
 def _own_speed(crop: Crop, later: Scene, background: np.ndarray) -> Matrix:
@@ -109,8 +105,8 @@ def _own_speed(crop: Crop, later: Scene, background: np.ndarray) -> Matrix:
 
 def _moving_odds(speed: Matrix, typical: float, background: np.ndarray) -> np.ndarray:
     """Nothing, unless the thing moves clearly more than the background seems to."""
-    noise = 2 * np.median(speed[background]) + 0.1 if background.any() else np.inf
-    odds = np.log((speed + 0.1) / (2 * typical + 0.1)).clip(min=-2)
+    noise = 2 * np.median(speed[background]) + MOTION.noise if background.any() else np.inf
+    odds = np.log((speed + MOTION.noise) / (2 * typical + MOTION.noise)).clip(min=-2)
     return odds * np.clip(typical / noise - 1, 0, 1)
 
 
@@ -118,24 +114,22 @@ def _on_crop(crop: Crop, point: np.ndarray) -> np.ndarray:
     return ((point - crop.window[:2]) / crop.window.size * SIDE).astype(int).clip(0, SIDE - 1)
 
 
-def _opinion(crop: Crop, rough: ByteMap, learners: Learners, middle: float) -> np.ndarray:
+def _learnt_odds(crop: Crop, rough: ByteMap, learner: Callable[[], Cue]) -> Matrix:
     """Fitted to a rough mask, a learner doubts the parts that look like what is outside it."""
-    total = np.zeros(rough.shape, np.float32)
-    for make in learners:
-        cue = make()
-        cue.learn(crop, rough, 0.0)
-        total += cue.evidence(crop, rough) - middle
-    return total
+    cue = learner()
+    cue.learn(crop, rough, 0.0)
+    return cue.evidence(crop, rough)
 
 
 def _refine(crop: Crop, prior: np.ndarray, allowed: ByteMap) -> ByteMap:
     """Alternate between colour histograms and the cut."""
     mask = (prior > 0).view(np.uint8) & allowed
+    surest, empty = WEIGHTING.surest, np.zeros_like(mask)
     for _ in range(_ROUNDS):
-        colour = log_odds(colour_shares(crop, mask), 0.0002).clip(-4, 4).take(crop.colours)
-        odds = (prior + COLOUR_GAIN * colour).astype(np.float32)
+        colour = log_odds(colour_shares(crop, mask)).clip(-surest, surest).take(crop.colours)
+        odds = (prior + STARTING.colour_gain * colour).astype(np.float32)
         for cue in (LocalColourModel(), MotionCue()):
             cue.learn(crop, mask, 0.0)
-            odds += CUE_GAIN * cue.evidence(crop, mask).clip(-4, 4)
-        mask = cut_within(odds, crop.image, np.zeros_like(mask), allowed, START_SMOOTHNESS, 0.1)
+            odds += STARTING.cue_gain * cue.evidence(crop, mask).clip(-surest, surest)
+        mask = cut_within(odds, crop.image, empty, allowed, STARTING.smoothness, STARTING.flat_cost)
     return mask

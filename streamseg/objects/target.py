@@ -12,14 +12,9 @@ from streamseg.objects.crop import Crop
 from streamseg.objects.filters import FilterCue
 from streamseg.objects.follower import Follower
 from streamseg.objects.method import Method
+from streamseg.objects.parameters import LIFE
 from streamseg.objects.scene import Scene
 from streamseg.objects.search import AppearanceModel, Search
-
-SMALLEST = 0.05  # of the usual area; less is a remnant, not the object
-LEAST_LIKENESS = 0.5
-DWINDLED = 0.4  # below this share of the usual area, look for the rest of it elsewhere
-HEALTHY = 0.75
-OCCLUDED_SECONDS = 3.0  # hidden for longer counts as lost
 
 
 class Target:
@@ -54,7 +49,7 @@ class Target:
             self.appearance, self._last_good = AppearanceModel.of(*start), None
             self.place(*start)
         share = self._follow(scene, taken) if self.state == "tracked" else 0.0
-        if share >= DWINDLED or (not self._method.recover and self.follower):
+        if share >= LIFE.dwindled or (not self._method.recover and self.follower):
             return
         if self._search is None and self._last_good:
             self._search = Search(copy.copy(self._last_good[0]), *self._last_good[1:])
@@ -63,9 +58,10 @@ class Target:
             FilterCue | None, cues.get("deep", cues.get("context") if scene.is_grey else None)
         )
         found = self._search.find(scene, taken, judge) if self._search else None
-        if found and found[0].area_of(found[1]) > 1.5 * share * self.appearance.area * scene.area:
+        shown = share * self.appearance.area * scene.area
+        if found and found[0].area_of(found[1]) > LIFE.regrowth * shown:
             self._resume(*found)
-        elif self.state == "occluded" and scene.time - self._seen_at > OCCLUDED_SECONDS:
+        elif self.state == "occluded" and scene.time - self._seen_at > LIFE.occluded_seconds:
             self.state = "lost"
 
     def _follow(self, scene: Scene, taken: ByteMap | None) -> float:
@@ -77,11 +73,8 @@ class Target:
             self.appearance.colours, self._last_good = seen.colours, None
         share = seen.area / self.appearance.area if seen else 0.0
         if seen and self._method.recover:
-            seen = (
-                seen
-                if share > SMALLEST and seen.likeness(self.appearance) > LEAST_LIKENESS
-                else None
-            )
+            is_alike = seen.likeness(self.appearance) > LIFE.least_likeness
+            seen = seen if share > LIFE.remnant and is_alike else None
         if seen is None:
             left = _touches_frame_edge(self.follower.crop, self.follower.mask)
             self.state = "lost" if left or not self._method.recover else "occluded"
@@ -108,12 +101,12 @@ class Target:
         share = seen.area / self.appearance.area
         self.state, self._seen_at = "tracked", crop.scene.time
         self.confidence = seen.likeness(self.appearance) * min(share, 1 / share) ** 0.5
-        if share >= HEALTHY or self._last_good is None:
+        if share >= LIFE.healthy or self._last_good is None:
             self._last_good = copy.copy(self.appearance), (crop, mask), self.follower.velocity
             self._search = None
 
 
 def _touches_frame_edge(crop: Crop, mask: ByteMap) -> bool:
     centre, size = crop.box_of(mask)
-    margin = 0.02 * crop.scene.size
+    margin = LIFE.edge * crop.scene.size
     return bool((np.minimum(centre, crop.scene.size - centre) - size / 2 < margin).any())

@@ -5,19 +5,20 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Floats, Matrix
 from streamseg.base.kernels import f32, kernel
+from streamseg.objects.parameters import WEIGHTING
 
 _BLOCK = 8  # weights are found per block of pixels, and interpolated
-REACH = 5  # blocks: the side of the window
-SPREAD_FLOOR = 1.8  # keeps a cue that is constant on both sides from taking all the weight
-SUREST = 4.0  # log-odds: no one cue may overrule the rest
-GLOBAL_SHARE = 0.6  # added to each separation, so that the priors hold where none separates
 
 
 def combine(cues: Field, mask: ByteMap, priors: Floats, local: bool) -> Matrix:
     """The weighted sum of the cues' log-odds, (cues, rows, columns)."""
+    clipped = cues.clip(-WEIGHTING.surest, WEIGHTING.surest)
     if not local:
-        return np.tensordot(priors / priors.sum(), cues.clip(-SUREST, SUREST), 1)
-    return _weighted_sum(cues, local_weights(cues, mask, priors), SUREST)
+        return np.tensordot(priors / priors.sum(), clipped, 1)
+    total = np.zeros(cues.shape[1:], np.float32)
+    for cue, weight in zip(clipped, local_weights(cues, mask, priors), strict=True):
+        cv2.accumulateProduct(cue, cv2.resize(weight, cue.shape[::-1]), total)
+    return total
 
 
 def local_weights(cues: Field, mask: ByteMap, priors: Floats) -> Field:
@@ -26,14 +27,14 @@ def local_weights(cues: Field, mask: ByteMap, priors: Floats) -> Field:
     Where a window holds the mask's edge, a cue counts by (mean_F - mean_B) / (std_F + std_B)
     there. Elsewhere the priors hold.
     """
-    sums = _block_sums(cues, mask, SUREST)
-    sums = cv2.boxFilter(sums, -1, (REACH, REACH), normalize=False, borderType=cv2.BORDER_CONSTANT)
+    sums, window = _block_sums(cues, mask, WEIGHTING.surest), (WEIGHTING.reach, WEIGHTING.reach)
+    sums = cv2.boxFilter(sums, -1, window, normalize=False, borderType=cv2.BORDER_CONSTANT)
     sums = sums.reshape(*sums.shape[:2], 2, -1).transpose(2, 3, 0, 1)  # side, quantity, y, x
     area = np.maximum(sums[:, :1], 1)
     mean, squares = sums[:, 1::2] / area, sums[:, 2::2] / area
-    spread = np.sqrt(np.maximum(squares - mean**2, 0)).sum(axis=0) + np.float32(SPREAD_FLOOR)
+    spread = np.sqrt(np.maximum(squares - mean**2, 0)).sum(axis=0) + WEIGHTING.least_spread
     separation = np.maximum(mean[1] - mean[0], 0) / spread * (area.min(axis=0) > _BLOCK)
-    weights = priors[:, None, None] * (separation + np.float32(GLOBAL_SHARE))
+    weights = priors[:, None, None] * (separation + WEIGHTING.global_share)
     return np.ascontiguousarray(weights / weights.sum(axis=0))
 
 
@@ -61,10 +62,3 @@ def _block_sums(cues: Field, mask: ByteMap, surest: float) -> Field:
                     for x in range(columns):
                         sums[block, x // _BLOCK, slot] += strip[2 * side + power, x]
     return sums
-
-
-def _weighted_sum(cues: Field, weights: Field, surest: float) -> Matrix:
-    total = np.zeros(cues.shape[1:], np.float32)
-    for cue, weight in zip(cues, weights, strict=True):
-        cv2.accumulateProduct(cue.clip(-surest, surest), cv2.resize(weight, cue.shape[::-1]), total)
-    return total

@@ -1,0 +1,158 @@
+"""The tuned numbers of the objects' stages. Presets differ only in the node's settings.
+
+Evidence is in log-odds, and pixels are those of the crop, unless a comment says otherwise.
+"""
+
+from typing import NamedTuple
+
+
+class Memory(NamedTuple):
+    """The time constants of the running averages, in seconds."""
+
+    adaptive: float = 0.3  # the paper's colour model
+    recent: float = 1.0  # surroundings, local colours, the filter, and the object's size
+    identity: float = 2.0  # what a hidden object is recognised by
+    anchor: float = 5.0  # the anchored colours
+
+
+class Window(NamedTuple):
+    """The part of the frame that becomes the crop."""
+
+    margin: float = 0.15  # on each side, of the object's size
+    least_margin: float = 20.0  # pixels of the frame
+    shrinking: float = 0.95  # the least share of its size that it keeps in a frame
+
+
+class Histograms(NamedTuple):
+    """The colour models."""
+
+    least_share: float = 0.0002  # added to each colour's, so that an unseen colour says nothing
+    least_count: float = 0.3  # the same for a patch, in pixels
+    spread: float = 0.4  # what a bin or a patch passes to its neighbours
+    chroma_knee: float = 11.5  # of U and V: beyond it, bins widen
+    chroma_gain: float = 48.0
+    grain_blur: float = 1.5  # pixels
+
+
+class Regression(NamedTuple):
+    """The linear filter."""
+
+    ridge: float = 0.05
+    least_variance: float = 0.01
+    gain: float = 8.0  # from its output, about -0.5 to 0.5, to log-odds
+    reach: int = 4  # cells from a cell to its context
+    mixes: int = 48  # random features
+    light_scale: float = 50.0  # the L that makes a feature of 1
+    chroma_scale: float = 10.0  # the same for a and b
+
+
+class ShapePrior(NamedTuple):
+    """The last mask, moved by the flow. Deep inside it, the log-odds are 1."""
+
+    outside: float = 1.5  # against a pixel just outside it
+    far: float = 0.04  # and more for each pixel further out
+    softness: float = 3.0  # pixels
+    mismatch: float = 30.0  # the BGR difference at which trust in it halves
+
+
+class Motion(NamedTuple):
+    """Motion against the background. Speeds are in pixels a frame."""
+
+    noise: float = 0.1  # of the flow
+    step: float = 0.5  # between the slowest bins
+    least_share: float = 0.003  # added to each bin's
+    leak: float = 0.3  # the share of a mask that may be background
+    grey_gain: float = 2.5  # it counts this much more where there is no colour
+
+
+class Saliency(NamedTuple):
+    """The paper's two saliencies. Its own sigmas have no units."""
+
+    position_sigma: float = 1.0  # superpixel widths
+    feature_sigma: float = 1.0  # in L2ECM's units
+    ridge: float = 0.01  # a flat patch has a singular covariance, which has no logarithm
+    least_distance: float = 0.01  # by cosine; the paper divides by it
+    surest: float = 3.0
+
+
+class Weighting(NamedTuple):
+    """How the cues are combined."""
+
+    reach: int = 5  # blocks: the side of the window
+    least_spread: float = 1.8  # keeps a cue that is constant on both sides from taking all
+    global_share: float = 0.6  # added to each separation, so the priors hold where none separates
+    surest: float = 4.0  # no one cue may overrule the rest
+
+
+class Following(NamedTuple):
+    """From one frame's mask to the next."""
+
+    momentum: float = 0.7  # how much of a frame's velocity replaces the earlier one
+    longest_step: float = 0.5  # seconds over which a velocity is trusted
+    taken_odds: float = 2.0  # against a pixel that another object held a frame ago
+    decided_odds: float = 0.7  # the mean around a pixel from which it is left out of the cut
+    island_odds: float = 0.8  # the mean from which a detached part counts, as beyond a pole
+    find_seconds: float = 0.1  # a find teaches as much as following for this long
+
+
+class Life(NamedTuple):
+    """When an object is let go, and sought. Areas are shares of its usual one."""
+
+    remnant: float = 0.05  # less is not the object
+    dwindled: float = 0.4  # below this, look for the rest of it elsewhere
+    healthy: float = 0.75  # a search starts from the last frame with this much
+    regrowth: float = 1.5  # a find must be this many times what still shows
+    least_likeness: float = 0.5
+    occluded_seconds: float = 3.0  # hidden for longer counts as lost, and its path ends
+    edge: float = 0.02  # of the frame: what vanishes this near the edge has left
+
+
+class Redetection(NamedTuple):
+    """The search for a hidden object. Reaches are shares of the frame's longer side."""
+
+    core: float = 0.7  # of the object's size: the box that its colours should fill
+    least_response: float = 0.1
+    rivalry: float = 0.6  # a look-alike responds this strongly, beside the object
+    reach: float = 0.05
+    reach_per_second: float = 0.6
+    smoothness: float = 3.0
+    least_area: float = 0.3  # of the usual one; the most is its inverse
+    least_likeness: float = 0.8  # the Bhattacharyya coefficient from which a find is the object
+    neutral_cosine: float = 0.65  # at which the network leaves the colours to decide
+
+
+class Starting(NamedTuple):
+    """A first mask from a box or a point."""
+
+    box_gain: float = 1.5  # of being enclosed, central and moving
+    box_bias: float = 0.45  # before the gain
+    box_barrier: float = 0.42  # of the mean barrier in the box: a lower one speaks against
+    box_neutral: float = 3.0  # a learner's evidence above which it speaks for the object
+    least_fill: float = 0.05  # of the box; with less, the whole box is the object
+    point_reach: float = 0.44  # of the frame's shorter side
+    point_bias: float = 0.73
+    point_motion: float = 0.35
+    point_neutral: float = 1.0
+    least_barrier: float = 3.0  # added to each, since flat areas have none
+    colour_gain: float = 1.8
+    cue_gain: float = 0.73  # of local colour and of motion
+    smoothness: float = 5.8
+    flat_cost: float = 0.1  # the share of it on the strongest edge; in a search too
+
+
+class Noticing(NamedTuple):
+    """The automatic start."""
+
+    least_speed: float = 0.4  # reduced pixels a frame
+    peak_percentile: float = 99.7
+    peak_share: float = 0.35  # of the peak speed, from which a pixel moves
+    still_seconds: float = 0.5  # without motion, before looks alone may decide
+    least_area: float = 0.002  # of the frame; the most is half
+    least_barrier: float = 35.0  # around a still thing
+    most_overlap: float = 0.25  # of a still thing's colours with those around it
+
+
+MEMORY, WINDOW, HISTOGRAMS, REGRESSION = Memory(), Window(), Histograms(), Regression()
+SHAPE, MOTION, SALIENCY, WEIGHTING = ShapePrior(), Motion(), Saliency(), Weighting()
+FOLLOWING, LIFE, SEARCH = Following(), Life(), Redetection()
+STARTING, NOTICING = Starting(), Noticing()
