@@ -17,10 +17,10 @@ from streamseg.nodes.embedding import NetworkSettings
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.objects import drawing, masks
 from streamseg.objects.auto_start import AutoStart
+from streamseg.objects.config import CUES, TrackerConfig
 from streamseg.objects.filters import DeepFeatures, FilterCue
-from streamseg.objects.group import LEDGER_SIZE, ObjectGroup
-from streamseg.objects.method import CUES, Method
-from streamseg.objects.scene import Scene
+from streamseg.objects.frame import VideoFrame
+from streamseg.objects.multi_tracker import CHECKPOINT_SIZE, MultiTracker
 from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.node import Node
 from streamseg.sources.images import is_lossy, read_labels
@@ -112,12 +112,12 @@ class ObjectTracker(Node):
             for point in settings.points:
                 masks.fit_point(point, shape)
 
-    def _method(self) -> Method:
+    def _config(self) -> TrackerConfig:
         settings = self.settings
         cues = dict(CUES)
         if settings.deep:
             cues["deep"] = partial(FilterCue, DeepFeatures(settings.backbone()))
-        return Method(
+        return TrackerConfig(
             weights={name: getattr(settings, name) for name in cues},
             cues=cues,
             local=settings.weights == "local",
@@ -128,56 +128,56 @@ class ObjectTracker(Node):
         )
 
     def open(self) -> None:
-        ledger = self.context.durable_counters("objects", LEDGER_SIZE, np.float64)
-        self._group = ObjectGroup(self._method(), ledger)
+        checkpoint = self.context.durable_counters("objects", CHECKPOINT_SIZE, np.float64)
+        self._tracker = MultiTracker(self._config(), checkpoint)
 
     def reset(self) -> None:
-        self._group.interrupt()
+        self._tracker.interrupt()
         self._auto_start, self._light = AutoStart(), LightMonitor()
 
     def process(self, picture: Picture, superpixels: Superpixels) -> Iterator[Message]:
-        stamp, group = picture.stamp, self._group
+        stamp, tracker = picture.stamp, self._tracker
         images = picture.image, superpixels.image, superpixels.lab, superpixels.labels
         is_relit = self._light.has_changed(superpixels.lab, superpixels.greyness, stamp.media_time)
         light = self._light.is_grey, is_relit
-        scene = Scene(picture.image.shape[:2], *images, stamp.media_time, stamp.index, *light)
-        group.update(scene)
-        if not group.has_begun:
+        frame = VideoFrame(picture.image.shape[:2], *images, stamp.media_time, stamp.index, *light)
+        tracker.update(frame)
+        if not tracker.has_begun:
             self._start()
-        if self.settings.auto and not group.targets and (start := self._auto_start.find(scene)):
-            group.add(start)
+        if self.settings.auto and not tracker.targets and (start := self._auto_start.find(frame)):
+            tracker.add(start)
             self._auto_start = AutoStart()
-        if group.given is not None:
-            runs = run_tools.encode(group.given)
+        if tracker.given is not None:
+            runs = run_tools.encode(tracker.given)
         else:
-            runs = drawing.draw(group.targets, picture.image.shape[:2])
+            runs = drawing.draw(tracker.targets, picture.image.shape[:2])
         if picture.ignored:
             runs = run_tools.blank(runs, picture.ignored)
-        regions, statuses = drawing.tabulate(group.targets, runs)
+        regions, statuses = drawing.tabulate(tracker.targets, runs)
         yield Segmentation(stamp, runs, regions, stamp.sequence == 0, statuses)
         if self.context.is_watched(Evidence):
             yield from self._evidence(stamp)
 
     def command(self, command: Add | Remove) -> dict[str, object]:
-        group = self._group
+        tracker = self._tracker
         if isinstance(command, Remove):
-            group.remove(command.id)
+            tracker.remove(command.id)
             return {}
         if sum(start is not None for start in (command.box, command.point, command.mask_png)) != 1:
             raise StreamsegError("give one of a box, a point and a mask")
         if command.box:
-            return {"ids": [group.add_box(command.box, command.index)]}
+            return {"ids": [tracker.add_box(command.box, command.index)]}
         if command.point:
-            return {"ids": [group.add_point(command.point, command.index)]}
-        return {"ids": group.add_mask(_read_mask(command.mask_png or b""), command.index)}
+            return {"ids": [tracker.add_point(command.point, command.index)]}
+        return {"ids": tracker.add_mask(_read_mask(command.mask_png or b""), command.index)}
 
     def _start(self) -> None:
         if (mask := self._first_mask()) is not None:
-            self._group.add_mask(mask, own_ids=True)
+            self._tracker.add_mask(mask, own_ids=True)
         for box in self.settings.boxes:
-            self._group.add_box(box)
+            self._tracker.add_box(box)
         for point in self.settings.points:
-            self._group.add_point(point)
+            self._tracker.add_point(point)
 
     def _first_mask(self) -> LabelMap | None:
         if self.settings.mask:
@@ -186,9 +186,9 @@ class ObjectTracker(Node):
 
     def _evidence(self, stamp: Stamp) -> Iterator[Evidence]:
         """Of the newest object that shows."""
-        for target in reversed(self._group.targets.values()):
-            if target.state == "tracked" and target.follower and target.follower.evidence:
-                cues = {**target.follower.evidence, "sum": target.odds}
+        for target in reversed(self._tracker.targets.values()):
+            if target.state == "tracked" and target.tracker and target.tracker.evidence:
+                cues = {**target.tracker.evidence, "sum": target.odds}
                 yield Evidence(stamp, list(cues), np.stack(list(cues.values())))
                 return
 

@@ -9,15 +9,15 @@ from helpers import iou, moving_scene, write_video
 
 import streamseg
 from streamseg import StreamsegError
+from streamseg.objects.frame import VideoFrame
 from streamseg.objects.history import History
-from streamseg.objects.scene import Scene
 
 ZOOM = 9
 
 
 def blank_scene(index, shape, fps=30):
     picture, small = np.zeros((*shape, 3), np.uint8), np.zeros((18, 32, 3), np.uint8)
-    return Scene(shape, picture, small, small, small[..., 0], index / fps, index)
+    return VideoFrame(shape, picture, small, small, small[..., 0], index / fps, index)
 
 
 @pytest.mark.parametrize("shape", [(120, 200), (1080, 1920), (2160, 3840)])

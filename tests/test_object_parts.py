@@ -12,7 +12,7 @@ from scipy import linalg
 from streamseg.objects import saliency
 from streamseg.objects.covariance import l2ecm
 from streamseg.objects.cut import cut_within
-from streamseg.objects.movement import own_motion
+from streamseg.objects.flow import own_motion
 from streamseg.objects.weights import combine, local_weights
 from streamseg.vision.barrier import barrier_distance
 

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
+from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import WINDOW
-from streamseg.objects.scene import Scene
 from streamseg.vision import palette
 from streamseg.vision.lighting import is_grey
 from streamseg.vision.scaling import shrink
@@ -61,14 +61,14 @@ def window_around(
 class Crop:
     """One frame through one window. Each derived picture is made when it is first needed."""
 
-    scene: Scene
+    frame: VideoFrame
     window: Box
     flow: Field | None = None  # x and y on the crop, back to the previous crop
     _derived: dict[object, Any] = field(default_factory=dict)
 
     @cached_property
     def image(self) -> Image:
-        return np.ascontiguousarray(shrink(self.scene.crop(self.window), (SIDE, SIDE)))
+        return np.ascontiguousarray(shrink(self.frame.crop(self.window), (SIDE, SIDE)))
 
     @cached_property
     def grey(self) -> ByteMap:
@@ -90,7 +90,7 @@ class Crop:
     @cached_property
     def is_grey(self) -> bool:
         """Whether texture has to stand in for colour. A red ball on a grey floor keeps its own."""
-        return self.scene.is_grey and is_grey(self.lab)
+        return self.frame.is_grey and is_grey(self.lab)
 
     def derived(self, make: Callable[["Crop"], Any]) -> Any:
         """`make(self)`, made once however many cues ask."""
@@ -101,7 +101,7 @@ class Crop:
     def sample(self, values: np.ndarray, covering: Box | None = None) -> np.ndarray:
         """A map that covers the whole frame, or `covering`, as this crop sees it."""
         border = cv2.BORDER_CONSTANT if covering else cv2.BORDER_REPLICATE
-        covering = covering or Box(0, 0, *self.scene.shape[::-1])
+        covering = covering or Box(0, 0, *self.frame.shape[::-1])
         density = np.array(values.shape[1::-1]) / covering.size
         scale = self.window.size / SIDE * density
         to_map = _placing(scale, np.subtract(self.window[:2], covering[:2]) * density)
@@ -110,8 +110,8 @@ class Crop:
 
     def on_reduced(self, values: np.ndarray) -> np.ndarray:
         """A map of this crop, put in its place in the reduced frame; 0 elsewhere."""
-        rows, columns = self.scene.small.shape[:2]
-        density = np.array([columns, rows]) / self.scene.size
+        rows, columns = self.frame.small.shape[:2]
+        density = np.array([columns, rows]) / self.frame.size
         scale = self.window.size / SIDE * density
         to_frame = _placing(scale, self.window[:2] * density)
         return cv2.warpAffine(values, to_frame, (columns, rows), flags=cv2.INTER_NEAREST)

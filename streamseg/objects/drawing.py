@@ -8,7 +8,7 @@ import numpy as np
 from streamseg.arrays import LabelMap
 from streamseg.base.results import ObjectStatus, Region, Runs
 from streamseg.objects.crop import SIDE
-from streamseg.objects.follower import Follower
+from streamseg.objects.mask_tracker import MaskTracker
 from streamseg.objects.target import Target
 from streamseg.vision import runs as run_tools
 from streamseg.vision.region_rows import region_row
@@ -18,19 +18,19 @@ from streamseg.vision.upsampling import Upsampler
 def draw(targets: Mapping[int, Target], shape: tuple[int, int]) -> Runs:
     """Outlines are refined at full size. A pixel that two claim goes to the stronger evidence."""
     shown = {
-        object_id: (target, target.follower)
+        object_id: (target, target.tracker)
         for object_id, target in targets.items()
-        if target.state == "tracked" and target.follower
+        if target.state == "tracked" and target.tracker
     }
-    windows = [follower.crop.window for _, follower in shown.values()]
+    windows = [tracker.crop.window for _, tracker in shown.values()]
     top = min((window.y for window in windows), default=0)
     bottom = max((window.y + window.height for window in windows), default=1)
     band = np.zeros((bottom - top, shape[1]), np.uint16)
     claims = np.zeros(band.shape, np.float32) if len(shown) > 1 else None
-    for object_id, (target, follower) in shown.items():
-        window = follower.crop.window
+    for object_id, (target, tracker) in shown.items():
+        window = tracker.crop.window
         place = window._replace(y=window.y - top).slices
-        wins = _full_size(follower) > 0
+        wins = _full_size(tracker) > 0
         if claims is not None:
             claim = cv2.resize(cv2.blur(target.odds, (5, 5)), window[2:])
             wins &= (band[place] == 0) | (claim > claims[place])
@@ -46,10 +46,10 @@ def tabulate(targets: Mapping[int, Target], runs: Runs) -> tuple[list[Region], l
     regions, statuses = [], []
     measures = run_tools.measure(numbered, len(ids))[1:]
     for object_id, measured in zip(ids[1:].tolist(), measures, strict=True):
-        target, follower = targets[object_id], targets[object_id].follower
+        target, tracker = targets[object_id], targets[object_id].tracker
         area = measured[0]
-        if area and follower:
-            bgr, velocity = cv2.mean(follower.crop.image, follower.mask), follower.velocity.tolist()
+        if area and tracker:
+            bgr, velocity = cv2.mean(tracker.crop.image, tracker.mask), tracker.velocity.tolist()
             regions.append(region_row(object_id, measured, bgr, velocity, target.born))
         state = "occluded" if target.state == "tracked" and not area else target.state
         statuses.append(
@@ -58,9 +58,9 @@ def tabulate(targets: Mapping[int, Target], runs: Runs) -> tuple[list[Region], l
     return regions, statuses
 
 
-def _full_size(follower: Follower) -> LabelMap:
-    crop = follower.crop
-    picture = np.ascontiguousarray(crop.scene.crop(crop.window))
+def _full_size(tracker: MaskTracker) -> LabelMap:
+    crop = tracker.crop
+    picture = np.ascontiguousarray(crop.frame.crop(crop.window))
     upsampler = Upsampler((SIDE, SIDE), picture.shape)
-    mask = follower.mask
+    mask = tracker.mask
     return upsampler.enlarge(mask.astype(np.uint16), crop.image, picture, mask).decode()

@@ -27,7 +27,7 @@ class DeepFeatures:
         self._network = network
 
     def __call__(self, crop: Crop) -> Matrix:
-        levels = self._network(shrink(crop.scene.crop(crop.window), _INPUT))
+        levels = self._network(shrink(crop.frame.crop(crop.window), _INPUT))
         grids = [_on_grid(level).reshape(_GRID**2, -1) for level in levels]
         return np.concatenate([*grids, np.ones((_GRID**2, 1), np.float32)], axis=1)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import cv2
 
 from streamseg.base.errors import StreamsegError
-from streamseg.objects.scene import Scene
+from streamseg.objects.frame import VideoFrame
 from streamseg.vision.scaling import reduced_shape
 
 SECONDS = 3.5
@@ -18,37 +18,37 @@ _OLDER_PIXELS = 640 * 360  # and older ones this many pixels
 
 class History:
     def __init__(self) -> None:
-        self._scenes: deque[Scene] = deque(maxlen=_MOST_FRAMES)
+        self._frames: deque[VideoFrame] = deque(maxlen=_MOST_FRAMES)
         self._whole = 0
 
-    def append(self, scene: Scene) -> None:
-        scenes = self._scenes
-        scenes.append(scene)
+    def append(self, frame: VideoFrame) -> None:
+        frames = self._frames
+        frames.append(frame)
         self._whole += 1
-        if self._whole > max(1, min(_WHOLE_FRAMES, _WHOLE_BYTES // scene.picture.nbytes)):
-            scenes[-self._whole] = _reduced(scenes[-self._whole])
+        if self._whole > max(1, min(_WHOLE_FRAMES, _WHOLE_BYTES // frame.picture.nbytes)):
+            frames[-self._whole] = _reduced(frames[-self._whole])
             self._whole -= 1
-        while len(scenes) > _LEAST_FRAMES and scene.time - scenes[0].time > SECONDS:
-            scenes.popleft()
+        while len(frames) > _LEAST_FRAMES and frame.time - frames[0].time > SECONDS:
+            frames.popleft()
 
-    def at(self, index: int | None) -> Scene:
+    def at(self, index: int | None) -> VideoFrame:
         """The frame with this index, or the newest. In any other, things are somewhere else."""
-        if not self._scenes:
+        if not self._frames:
             raise StreamsegError("there is no frame yet")
-        for scene in reversed(self._scenes):
-            if index in (None, scene.index):
-                return scene
+        for frame in reversed(self._frames):
+            if index in (None, frame.index):
+                return frame
         raise StreamsegError(
             f"frame {index} is not held; the tracker has the frames that it processed from "
-            f"{self._scenes[0].index} to {self._scenes[-1].index}"
+            f"{self._frames[0].index} to {self._frames[-1].index}"
         )
 
-    def after(self, index: int) -> Iterator[Scene]:
-        return (scene for scene in self._scenes if scene.index > index)
+    def after(self, index: int) -> Iterator[VideoFrame]:
+        return (frame for frame in self._frames if frame.index > index)
 
 
-def _reduced(scene: Scene) -> Scene:
-    rows, columns = reduced_shape(scene.shape, _OLDER_PIXELS)
-    if 2 * rows * columns > scene.area:  # not worth the time
-        return scene
-    return replace(scene, picture=cv2.resize(scene.picture, (columns, rows)))
+def _reduced(frame: VideoFrame) -> VideoFrame:
+    rows, columns = reduced_shape(frame.shape, _OLDER_PIXELS)
+    if 2 * rows * columns > frame.area:  # not worth the time
+        return frame
+    return replace(frame, picture=cv2.resize(frame.picture, (columns, rows)))

@@ -35,16 +35,16 @@ def saliency_odds(values: np.ndarray, mask: ByteMap) -> Matrix:
 
 def _in_crop(crop: Crop) -> tuple[np.ndarray, Matrix, Matrix]:
     """The crop's superpixels numbered anew, with their features and centres."""
-    labels = crop.sample(crop.scene.superpixels)
+    labels = crop.sample(crop.frame.superpixels)
     present = np.bincount(labels.ravel()) > 0
-    features, centres = (rows[: len(present)][present] for rows in crop.scene.descriptors)
+    features, centres = (rows[: len(present)][present] for rows in crop.frame.descriptors)
     return (present.cumsum() - 1)[labels], features, centres
 
 
 class TemporalSaliency:
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         labels, features, centres = _in_crop(crop)
-        width = (crop.scene.superpixels.size / len(crop.scene.descriptors[0])) ** 0.5
+        width = (crop.frame.superpixels.size / len(crop.frame.descriptors[0])) ** 0.5
         sigma = SALIENCY.position_sigma * width
         values = temporal_saliency(features, centres, *self._object, sigma)
         return saliency_odds(values[labels], expected)

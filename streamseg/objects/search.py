@@ -10,8 +10,8 @@ from streamseg.objects.colour import colour_shares, log_odds
 from streamseg.objects.crop import Crop, window_around
 from streamseg.objects.cut import graph_cut
 from streamseg.objects.filters import FilterCue
+from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import HISTOGRAMS, LIFE, MEMORY, SEARCH, STARTING, WEIGHTING
-from streamseg.objects.scene import Scene
 from streamseg.vision.averaging import blend
 
 
@@ -25,8 +25,8 @@ class AppearanceModel:
 
     @classmethod
     def of(cls, crop: Crop, mask: ByteMap) -> "AppearanceModel":
-        size = crop.box_of(mask)[1] / crop.scene.size
-        return cls(colour_shares(crop, mask)[1], size, crop.area_of(mask) / crop.scene.area)
+        size = crop.box_of(mask)[1] / crop.frame.size
+        return cls(colour_shares(crop, mask)[1], size, crop.area_of(mask) / crop.frame.area)
 
     def likeness(self, other: "AppearanceModel") -> float:
         return min(1.0, float(np.sqrt(self.colours * other.colours).sum()))
@@ -48,33 +48,33 @@ class Search:
         self._has_rival = False
         if last:
             crop, mask = last
-            self._place, self._time = crop.centroid_of(mask), crop.scene.time
+            self._place, self._time = crop.centroid_of(mask), crop.frame.time
             own = crop.on_reduced(mask)
-            self._decoys = self._response(crop.scene, own)
-            peak = self._response(crop.scene, None).max()
+            self._decoys = self._response(crop.frame, own)
+            peak = self._response(crop.frame, None).max()
             self._has_rival = self._decoys.max() > SEARCH.rivalry * peak
 
     def find(
-        self, scene: Scene, taken: ByteMap | None, judge: FilterCue | None
+        self, frame: VideoFrame, taken: ByteMap | None, verifier: FilterCue | None
     ) -> tuple[Crop, ByteMap] | None:
-        """Colours propose a place. A `judge` that has learnt the object helps to decide."""
-        response = self._response(scene, taken)
-        scale = scene.size / response.shape[::-1]
+        """Colours propose a place. A `verifier` that has learnt the object helps to decide."""
+        response = self._response(frame, taken)
+        scale = frame.size / response.shape[::-1]
         if self._decoys is not None and self._decoys.shape == response.shape:
             response -= self._decoys / 2
-            response *= self._within_reach(scene, scale)
+            response *= self._within_reach(frame, scale)
         _, peak, _, place = cv2.minMaxLoc(response)
         if peak < SEARCH.least_response:
             return None
-        size = self._appearance.size * scene.size
-        crop = Crop(scene, window_around((np.array(place) + 0.5) * scale, size, scene.shape))
+        size = self._appearance.size * frame.size
+        crop = Crop(frame, window_around((np.array(place) + 0.5) * scale, size, frame.shape))
         rim = np.zeros_like(crop.grey)
         rim[12:-12, 12:-12] = 1
-        around = (colour_shares(crop, rim)[0] + scene.colour_shares) / 2
+        around = (colour_shares(crop, rim)[0] + frame.colour_shares) / 2
         odds = log_odds(np.stack((around, self._appearance.colours))).take(crop.colours)
         surest = WEIGHTING.surest
-        if judge:
-            odds = (odds.clip(-surest, surest) + 2 * judge.evidence(crop, rim)) / 3
+        if verifier:
+            odds = (odds.clip(-surest, surest) + 2 * verifier.evidence(crop, rim)) / 3
         if taken is not None:
             odds[crop.sample(taken) > 0] = -surest
         mask = largest_part(graph_cut(odds, crop.image, SEARCH.smoothness, STARTING.flat_cost))
@@ -83,31 +83,31 @@ class Search:
         found = AppearanceModel.of(crop, mask)
         fits = SEARCH.least_area < found.area / self._appearance.area < 1 / SEARCH.least_area
         likeness = found.likeness(self._appearance)
-        if judge and crop.is_grey:  # most things have the same greys
-            likeness = min(likeness, judge.likeness(crop, mask))
-        elif judge:
-            likeness += judge.likeness(crop, mask) - SEARCH.neutral_cosine
+        if verifier and crop.is_grey:  # most things have the same greys
+            likeness = min(likeness, verifier.likeness(crop, mask))
+        elif verifier:
+            likeness += verifier.likeness(crop, mask) - SEARCH.neutral_cosine
         return (crop, mask) if fits and likeness > SEARCH.least_likeness else None
 
-    def _response(self, scene: Scene, hidden: ByteMap | None) -> Matrix:
+    def _response(self, frame: VideoFrame, hidden: ByteMap | None) -> Matrix:
         """At each reduced pixel, how full of the object's colours a box of its size is."""
         colours = self._appearance.colours
-        common = 2 * scene.colour_shares
-        typical = (colours / (colours + common + HISTOGRAMS.least_share)).take(scene.colours)
+        common = 2 * frame.colour_shares
+        typical = (colours / (colours + common + HISTOGRAMS.least_share)).take(frame.colours)
         if hidden is not None:
             typical[hidden > 0] = 0
         box = np.maximum(1, SEARCH.core * self._appearance.size * typical.shape[::-1]).astype(int)
         return cv2.blur(typical, tuple(box.tolist()), borderType=cv2.BORDER_CONSTANT)
 
-    def _within_reach(self, scene: Scene, scale: np.ndarray) -> ByteMap:
+    def _within_reach(self, frame: VideoFrame, scale: np.ndarray) -> ByteMap:
         """Near the way that it was going. With a look-alike about, that stays a narrow lane."""
-        seconds = scene.time - self._time
-        reach = (self._appearance.size * scene.size).max()
+        seconds = frame.time - self._time
+        reach = (self._appearance.size * frame.size).max()
         if not self._has_rival:
-            reach += (SEARCH.reach + SEARCH.reach_per_second * seconds) * scene.size.max()
+            reach += (SEARCH.reach + SEARCH.reach_per_second * seconds) * frame.size.max()
         ends = (self._place, self._place + self._velocity * min(seconds, LIFE.occluded_seconds))
         first, last = (tuple((end / scale).clip(-1e4, 1e4).astype(int).tolist()) for end in ends)
-        lane = np.zeros(scene.colours.shape, np.uint8)
+        lane = np.zeros(frame.colours.shape, np.uint8)
         return cv2.line(lane, first, last, 1, int(np.clip(2 * reach / scale[0], 1, 10_000)))
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.colour import LocalColourModel, colour_shares, log_odds
+from streamseg.objects.config import Cue
 from streamseg.objects.crop import GRID, SIDE, Box, Crop, window_around
 from streamseg.objects.cut import cut_within
-from streamseg.objects.method import Cue
-from streamseg.objects.movement import FlowFinder, MotionCue, own_motion
+from streamseg.objects.flow import FlowFinder, MotionCue, own_motion
+from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import MOTION, STARTING, WEIGHTING
-from streamseg.objects.scene import Scene
 from streamseg.vision.barrier import barrier_distance
 
 Start = tuple[Crop, ByteMap]
@@ -21,9 +21,9 @@ Learner = Callable[[], Cue] | None  # one more cue to refine a start with
 _ROUNDS = 3
 
 
-def from_mask(scene: Scene, mask: ByteMap) -> Start:
+def from_mask(frame: VideoFrame, mask: ByteMap) -> Start:
     box = Box(*cv2.boundingRect(mask))
-    crop = Crop(scene, window_around(box.centre, box.size, mask.shape))
+    crop = Crop(frame, window_around(box.centre, box.size, mask.shape))
     small = crop.sample(mask)
     if not small.any():  # too fine for the crop
         cover = cv2.resize(
@@ -34,18 +34,18 @@ def from_mask(scene: Scene, mask: ByteMap) -> Start:
 
 
 def from_box(
-    scene: Scene,
+    frame: VideoFrame,
     box: Box,
-    later: Scene | None = None,
+    later: VideoFrame | None = None,
     learner: Learner = None,
     hint: Matrix | None = None,
 ) -> Start:
     """What in the box is cut off from its surroundings by edges, and differs from them in colour.
 
-    With a `later` scene, motion counts too. `hint` is more evidence, as log-odds over the
+    With a `later` frame, motion counts too. `hint` is more evidence, as log-odds over the
     whole frame at any size.
     """
-    crop = Crop(scene, window_around(box.centre, box.size, scene.shape))
+    crop = Crop(frame, window_around(box.centre, box.size, frame.shape))
     inside = crop.sample(np.ones((1, 1), np.uint8), box)
     inside[tuple(_on_crop(crop, box.centre)[::-1])] = 1
     if inside.all():
@@ -69,15 +69,15 @@ def from_box(
 
 
 def from_point(
-    scene: Scene,
+    frame: VideoFrame,
     pixel: tuple[int, int],
-    later: Scene | None = None,
+    later: VideoFrame | None = None,
     learner: Learner = None,
 ) -> Start:
     """What is easier to reach from the point than from afar, and moves with it."""
     point = np.add(pixel, 0.5)
-    size = np.full(2, STARTING.point_reach * scene.size.min())
-    crop = Crop(scene, window_around(point, size, scene.shape))
+    size = np.full(2, STARTING.point_reach * frame.size.min())
+    crop = Crop(frame, window_around(point, size, frame.shape))
     seed = cv2.circle(np.zeros_like(crop.grey), _on_crop(crop, point).tolist(), 2, 1, -1)
     rim = np.ones_like(seed)
     rim[1:-1, 1:-1] = 0
@@ -98,7 +98,7 @@ def _barrier_odds(barrier: Matrix, other: Matrix | float) -> np.ndarray:
     return np.log((barrier + STARTING.least_barrier) / (other + STARTING.least_barrier))
 
 
-def _own_speed(crop: Crop, later: Scene, background: np.ndarray) -> Matrix:
+def _own_speed(crop: Crop, later: VideoFrame, background: np.ndarray) -> Matrix:
     crop.flow = FlowFinder()(crop.grey, Crop(later, crop.window).grey)
     return cv2.magnitude(*cv2.split(own_motion(crop.flow, background)))
 

@@ -8,105 +8,105 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.base.results import ObjectState
+from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import Crop
 from streamseg.objects.filters import FilterCue
-from streamseg.objects.follower import Follower
-from streamseg.objects.method import Method
+from streamseg.objects.frame import VideoFrame
+from streamseg.objects.mask_tracker import MaskTracker
 from streamseg.objects.parameters import LIFE
-from streamseg.objects.scene import Scene
 from streamseg.objects.search import AppearanceModel, Search
 
 
 class Target:
-    """While `state` is "tracked", `follower` holds the mask and `odds` the evidence for it."""
+    """While `state` is "tracked", `tracker` holds the mask and `odds` the evidence for it."""
 
-    def __init__(self, method: Method, appearance: AppearanceModel, born: int) -> None:
-        self._method, self.appearance, self.born = method, appearance, born
+    def __init__(self, config: TrackerConfig, appearance: AppearanceModel, born: int) -> None:
+        self._config, self.appearance, self.born = config, appearance, born
         self.state: ObjectState = "lost"
         self.confidence = 0.0
-        self.follower: Follower | None = None
+        self.tracker: MaskTracker | None = None
         # A start from a box or a point is made again once a second frame shows what moves.
-        self.reconsider: Callable[[Scene], tuple[Crop, ByteMap]] | None = None
+        self.reconsider: Callable[[VideoFrame], tuple[Crop, ByteMap]] | None = None
         self._search: Search | None = Search(appearance, None, np.zeros(2))
         self._last_good: tuple[AppearanceModel, tuple[Crop, ByteMap], np.ndarray] | None = None
 
     def place(self, crop: Crop, mask: ByteMap) -> None:
         """Follow it from here."""
-        self.follower = Follower(self._method, crop, mask)
+        self.tracker = MaskTracker(self._config, crop, mask)
         self.odds: Matrix = mask.astype(np.float32)
         self._seen(crop, mask, AppearanceModel.of(crop, mask))
 
     def interrupt(self) -> None:
         """The next frame will not continue the last, so only the appearance still holds."""
-        self.state, self.confidence, self.follower = "lost", 0.0, None
+        self.state, self.confidence, self.tracker = "lost", 0.0, None
         self.reconsider = None
         self._search, self._last_good = Search(self.appearance, None, np.zeros(2)), None
 
-    def update(self, scene: Scene, taken: ByteMap | None) -> None:
+    def update(self, frame: VideoFrame, taken: ByteMap | None) -> None:
         """`taken` marks, at the reduced size, where the other objects were a frame ago."""
         if self.reconsider:
-            start, self.reconsider = self.reconsider(scene), None
+            start, self.reconsider = self.reconsider(frame), None
             self.appearance, self._last_good = AppearanceModel.of(*start), None
             self.place(*start)
-        share = self._follow(scene, taken) if self.state == "tracked" else 0.0
-        if share >= LIFE.dwindled or (not self._method.recover and self.follower):
+        share = self._follow(frame, taken) if self.state == "tracked" else 0.0
+        if share >= LIFE.dwindled or (not self._config.recover and self.tracker):
             return
         if self._search is None and self._last_good:
             self._search = Search(copy.copy(self._last_good[0]), *self._last_good[1:])
-        cues = self.follower.cues if self.follower else {}
-        judge = cast(
-            FilterCue | None, cues.get("deep", cues.get("context") if scene.is_grey else None)
+        cues = self.tracker.cues if self.tracker else {}
+        verifier = cast(
+            FilterCue | None, cues.get("deep", cues.get("context") if frame.is_grey else None)
         )
-        found = self._search.find(scene, taken, judge) if self._search else None
-        shown = share * self.appearance.area * scene.area
+        found = self._search.find(frame, taken, verifier) if self._search else None
+        shown = share * self.appearance.area * frame.area
         if found and found[0].area_of(found[1]) > LIFE.regrowth * shown:
             self._resume(*found)
-        elif self.state == "occluded" and scene.time - self._seen_at > LIFE.occluded_seconds:
+        elif self.state == "occluded" and frame.time - self._seen_at > LIFE.occluded_seconds:
             self.state = "lost"
 
-    def _follow(self, scene: Scene, taken: ByteMap | None) -> float:
+    def _follow(self, frame: VideoFrame, taken: ByteMap | None) -> float:
         """Returns how much of its usual area shows."""
-        assert self.follower
-        crop, mask, self.odds = self.follower.propose(scene, taken)
+        assert self.tracker
+        crop, mask, self.odds = self.tracker.propose(frame, taken)
         seen = AppearanceModel.of(crop, mask) if mask.any() else None
-        if seen and self.follower.learnt_at == scene.index:  # under a new light
+        if seen and self.tracker.learnt_at == frame.index:  # under a new light
             self.appearance.colours, self._last_good = seen.colours, None
         share = seen.area / self.appearance.area if seen else 0.0
-        if seen and self._method.recover:
+        if seen and self._config.recover:
             is_alike = seen.likeness(self.appearance) > LIFE.least_likeness
             seen = seen if share > LIFE.remnant and is_alike else None
         if seen is None:
-            left = _touches_frame_edge(self.follower.crop, self.follower.mask)
-            self.state = "lost" if left or not self._method.recover else "occluded"
+            left = _touches_frame_edge(self.tracker.crop, self.tracker.mask)
+            self.state = "lost" if left or not self._config.recover else "occluded"
             self.confidence = 0.0
             self.appearance = copy.copy(self._last_good[0]) if self._last_good else self.appearance
             return 0.0
         pace = min(1.0, share) ** 2  # the last sliver of a hidden object says little about it
-        self.follower.accept(crop, mask, pace)
-        self.appearance.follow(seen, scene.time - self._seen_at, pace)
+        self.tracker.accept(crop, mask, pace)
+        self.appearance.follow(seen, frame.time - self._seen_at, pace)
         self._seen(crop, mask, seen)
         return share
 
     def _resume(self, crop: Crop, mask: ByteMap) -> None:
-        if self.follower is None:
+        if self.tracker is None:
             self.place(crop, mask)
             return
-        self.follower.jump(crop, mask)
+        self.tracker.jump(crop, mask)
         self.odds = mask.astype(np.float32)
         self._seen(crop, mask, AppearanceModel.of(crop, mask))
         self._search = None
 
     def _seen(self, crop: Crop, mask: ByteMap, seen: AppearanceModel) -> None:
-        assert self.follower
+        assert self.tracker
         share = seen.area / self.appearance.area
-        self.state, self._seen_at = "tracked", crop.scene.time
+        self.state, self._seen_at = "tracked", crop.frame.time
         self.confidence = seen.likeness(self.appearance) * min(share, 1 / share) ** 0.5
         if share >= LIFE.healthy or self._last_good is None:
-            self._last_good = copy.copy(self.appearance), (crop, mask), self.follower.velocity
+            self._last_good = copy.copy(self.appearance), (crop, mask), self.tracker.velocity
             self._search = None
 
 
 def _touches_frame_edge(crop: Crop, mask: ByteMap) -> bool:
     centre, size = crop.box_of(mask)
-    margin = LIFE.edge * crop.scene.size
-    return bool((np.minimum(centre, crop.scene.size - centre) - size / 2 < margin).any())
+    margin = LIFE.edge * crop.frame.size
+    return bool((np.minimum(centre, crop.frame.size - centre) - size / 2 < margin).any())

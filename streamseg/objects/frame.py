@@ -12,7 +12,7 @@ from streamseg.vision import palette
 
 
 @dataclass
-class Scene:
+class VideoFrame:
     shape: tuple[int, int]  # of the full-size frame, in whose pixels all places are given
     picture: Image  # BGR; smaller than `shape` once the frame is old
     small: Image  # reduced, BGR

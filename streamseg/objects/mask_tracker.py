@@ -4,59 +4,59 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
+from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import Crop, window_around
 from streamseg.objects.cut import graph_cut
-from streamseg.objects.method import Method
-from streamseg.objects.movement import FlowFinder, carry_shape, keeps_layout
+from streamseg.objects.flow import FlowFinder, carry_shape, keeps_layout
+from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import FOLLOWING, MOTION
-from streamseg.objects.scene import Scene
 from streamseg.objects.weights import combine
 
 
-class Follower:
+class MaskTracker:
     """`crop` and `mask` are those of the last frame that was accepted."""
 
-    def __init__(self, method: Method, crop: Crop, mask: ByteMap) -> None:
-        self._method, self._flow = method, FlowFinder()
+    def __init__(self, config: TrackerConfig, crop: Crop, mask: ByteMap) -> None:
+        self._config, self._flow = config, FlowFinder()
         self.evidence: dict[str, Matrix] = {}
         self.velocity = np.zeros(2)
         self.crop, self.mask = crop, mask
         self._learn_afresh(crop, mask)
 
-    def propose(self, scene: Scene, taken: ByteMap | None) -> tuple[Crop, ByteMap, Matrix]:
+    def propose(self, frame: VideoFrame, taken: ByteMap | None) -> tuple[Crop, ByteMap, Matrix]:
         """The object's mask in the next frame, and the log-odds that it was cut from."""
-        method = self._method
-        seconds = min(scene.time - self.crop.scene.time, FOLLOWING.longest_step)
+        config = self._config
+        seconds = min(frame.time - self.crop.frame.time, FOLLOWING.longest_step)
         centre, size = self.crop.box_of(self.mask)
         centre = centre + self.velocity * seconds
-        crop = Crop(scene, window_around(centre, size, scene.shape, self.crop.window))
-        if scene.is_relit:
+        crop = Crop(frame, window_around(centre, size, frame.shape, self.crop.window))
+        if frame.is_relit:
             self._relight(crop)
         crop.is_grey = self._is_grey
-        if method.shape or "motion" in self.cues:
+        if config.shape or "motion" in self.cues:
             crop.flow = self._flow(crop.grey, self.crop.grey)
-        if method.shape:
+        if config.shape:
             expected, shape = carry_shape(crop, self.crop, self.mask)
         else:
             expected = crop.sample(self.mask, self.crop.window)
         self.evidence = {name: cue.evidence(crop, expected) for name, cue in self.cues.items()}
-        odds = combine(np.stack(list(self.evidence.values())), expected, self._priors, method.local)
-        if method.shape:
+        odds = combine(np.stack(list(self.evidence.values())), expected, self._priors, config.local)
+        if config.shape:
             self.evidence["shape"] = shape
-            odds += np.float32(method.shape) * shape
+            odds += np.float32(config.shape) * shape
         if taken is not None:
             odds -= np.float32(FOLLOWING.taken_odds) * crop.sample(taken)
-        mask = graph_cut(odds, crop.image, method.smoothness, method.flat_cost)
-        return crop, _without_strays(mask, expected, odds) if method.shape else mask, odds
+        mask = graph_cut(odds, crop.image, config.smoothness, config.flat_cost)
+        return crop, _without_strays(mask, expected, odds) if config.shape else mask, odds
 
     def accept(self, crop: Crop, mask: ByteMap, pace: float = 1.0) -> None:
         """Move on to a proposal. A `pace` below 1 learns less from it."""
-        seconds = crop.scene.time - self.crop.scene.time
+        seconds = crop.frame.time - self.crop.frame.time
         if seconds > 0:
             moved = (crop.centroid_of(mask) - self.crop.centroid_of(self.mask)) / seconds
             self.velocity = self.velocity + FOLLOWING.momentum * (moved - self.velocity)
         self.crop, self.mask = crop, mask
-        if self.learnt_at == crop.scene.index:  # the cut teaches better than the carried mask did
+        if self.learnt_at == crop.frame.index:  # the cut teaches better than the carried mask did
             self._learn_afresh(crop, mask)
         else:
             self._learn(seconds * pace)
@@ -80,13 +80,13 @@ class Follower:
             self._learn_afresh(crop, carried)
 
     def _learn_afresh(self, crop: Crop, mask: ByteMap) -> None:
-        method, self._is_grey = self._method, crop.is_grey
-        weights = {name: weight for name, weight in method.weights.items() if weight > 0}
+        config, self._is_grey = self._config, crop.is_grey
+        weights = {name: weight for name, weight in config.weights.items() if weight > 0}
         if crop.is_grey and "motion" in weights:
             weights["motion"] *= MOTION.grey_gain
-        self.cues = {name: method.cues[name]() for name in weights}
+        self.cues = {name: config.cues[name]() for name in weights}
         self._priors = np.array(list(weights.values()), np.float32)
-        self.learnt_at = crop.scene.index
+        self.learnt_at = crop.frame.index
         for cue in self.cues.values():
             cue.learn(crop, mask, 0.0)
 

@@ -9,32 +9,32 @@ import numpy as np
 from streamseg.arrays import ByteMap, LabelMap
 from streamseg.base.errors import StreamsegError
 from streamseg.objects import masks, starts
+from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import Box
+from streamseg.objects.frame import VideoFrame
 from streamseg.objects.history import History
 from streamseg.objects.masks import MOST_OBJECTS
-from streamseg.objects.method import Method
-from streamseg.objects.scene import Scene
 from streamseg.objects.search import AppearanceModel
 from streamseg.objects.target import Target
 from streamseg.vision.palette import COLOURS
 
-# A ledger is the last id given, then a row an object: id, birth, width, height, area, colours.
+# A checkpoint is the last id given, then a row an object: id, birth, width, height, area, colours.
 _ROW = 5 + COLOURS
-LEDGER_SIZE = 1 + MOST_OBJECTS * _ROW
+CHECKPOINT_SIZE = 1 + MOST_OBJECTS * _ROW
 
 
-class ObjectGroup:
-    """Given the `ledger` of a group that died, it starts with that group's objects, all lost."""
+class MultiTracker:
+    """Given the `checkpoint` of one that died, it starts with that one's objects, all lost."""
 
-    def __init__(self, method: Method, ledger: np.ndarray | None = None) -> None:
-        self._method = method
-        self._ledger = np.zeros(LEDGER_SIZE) if ledger is None else ledger
-        self._rows = self._ledger[1:].reshape(MOST_OBJECTS, _ROW)
+    def __init__(self, config: TrackerConfig, checkpoint: np.ndarray | None = None) -> None:
+        self._config = config
+        self._checkpoint = np.zeros(CHECKPOINT_SIZE) if checkpoint is None else checkpoint
+        self._rows = self._checkpoint[1:].reshape(MOST_OBJECTS, _ROW)
         self._history = History()
         self.given: LabelMap | None = None  # a mask given for the newest frame, to echo exactly
         self.targets = {
             int(row[0]): Target(
-                method, AppearanceModel(row[5:].astype(np.float32), row[2:4], row[4]), int(row[1])
+                config, AppearanceModel(row[5:].astype(np.float32), row[2:4], row[4]), int(row[1])
             )
             for row in self._rows.copy()
             if row[0]
@@ -42,67 +42,67 @@ class ObjectGroup:
 
     @property
     def has_begun(self) -> bool:
-        return bool(self._ledger[0])
+        return bool(self._checkpoint[0])
 
     def interrupt(self) -> None:
         self._history = History()
         for target in self.targets.values():
             target.interrupt()
 
-    def update(self, scene: Scene) -> None:
-        self._history.append(scene)
+    def update(self, frame: VideoFrame) -> None:
+        self._history.append(frame)
         self.given = None
         held = self._footprints() if len(self.targets) > 1 else {}
         for object_id, target in self.targets.items():
             others = [footprint for owner, footprint in held.items() if owner != object_id]
-            target.update(scene, np.bitwise_or.reduce(others) if others else None)
+            target.update(frame, np.bitwise_or.reduce(others) if others else None)
         self._save()
 
     def add_mask(
         self, mask: LabelMap, index: int | None = None, own_ids: bool = False
     ) -> list[int]:
         """One object per value. With `own_ids` the values are the ids."""
-        scene = self._history.at(index)
-        masks.check_mask(mask, scene.shape)
+        frame = self._history.at(index)
+        masks.check_mask(mask, frame.shape)
         values = np.unique(mask[mask > 0]).tolist()
         self._check_room(len(values))
         ids = [
-            self.add(starts.from_mask(scene, (mask == value).view(np.uint8)), value * own_ids)
+            self.add(starts.from_mask(frame, (mask == value).view(np.uint8)), value * own_ids)
             for value in values
         ]
         self.given = mask if own_ids else None
         return ids
 
     def add_box(self, box: Sequence[float], index: int | None = None) -> int:
-        scene = self._history.at(index)
-        return self._add_by(starts.from_box, scene, Box(*masks.fit_box(box, scene.shape)))
+        frame = self._history.at(index)
+        return self._add_by(starts.from_box, frame, Box(*masks.fit_box(box, frame.shape)))
 
     def add_point(self, point: Sequence[float], index: int | None = None) -> int:
-        scene = self._history.at(index)
-        return self._add_by(starts.from_point, scene, masks.fit_point(point, scene.shape))
+        frame = self._history.at(index)
+        return self._add_by(starts.from_point, frame, masks.fit_point(point, frame.shape))
 
-    def _add_by(self, begin: Callable[..., starts.Start], scene: Scene, place: object) -> int:
-        start = partial(begin, scene, place, learner=self._method.learner)
+    def _add_by(self, begin: Callable[..., starts.Start], frame: VideoFrame, place: object) -> int:
+        start = partial(begin, frame, place, learner=self._config.learner)
         return self.add(start(), again=start)
 
     def add(
         self,
         start: starts.Start,
         object_id: int = 0,
-        again: Callable[[Scene], starts.Start] | None = None,
+        again: Callable[[VideoFrame], starts.Start] | None = None,
     ) -> int:
         """An object that starts in an earlier frame is followed up to the newest at once."""
         self._check_room(1)
-        began = start[0].scene
-        target = Target(self._method, AppearanceModel.of(*start), began.index)
+        began = start[0].frame
+        target = Target(self._config, AppearanceModel.of(*start), began.index)
         target.place(*start)
         target.reconsider = again
-        for scene in self._history.after(began.index):
-            target.update(scene, None)
+        for frame in self._history.after(began.index):
+            target.update(frame, None)
         while not object_id or object_id in self.targets:
-            object_id = max(object_id, int(self._ledger[0])) % 65535 + 1
-            self._ledger[0] = object_id
-        self._ledger[0] = max(self._ledger[0], object_id)
+            object_id = max(object_id, int(self._checkpoint[0])) % 65535 + 1
+            self._checkpoint[0] = object_id
+        self._checkpoint[0] = max(self._checkpoint[0], object_id)
         self.targets[object_id], self.given = target, None
         self._save()
         return object_id
@@ -119,9 +119,9 @@ class ObjectGroup:
     def _footprints(self) -> dict[int, ByteMap]:
         """Where each object surely was; its rim may well be another's by now."""
         return {
-            object_id: cv2.erode(follower.crop.on_reduced(follower.mask), None)
+            object_id: cv2.erode(tracker.crop.on_reduced(tracker.mask), None)
             for object_id, target in self.targets.items()
-            if target.state == "tracked" and (follower := target.follower)
+            if target.state == "tracked" and (tracker := target.tracker)
         }
 
     def _save(self) -> None:

@@ -9,7 +9,7 @@ from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.colour import ColourModel, LocalColourModel
 from streamseg.objects.crop import Crop
 from streamseg.objects.filters import FilterCue
-from streamseg.objects.movement import MotionCue
+from streamseg.objects.flow import MotionCue
 from streamseg.objects.parameters import MEMORY
 from streamseg.objects.saliency import SpatialSaliency, TemporalSaliency
 
@@ -34,7 +34,7 @@ CUES: dict[str, Callable[[], Cue]] = {
 
 
 @dataclass(frozen=True)
-class Method:
+class TrackerConfig:
     weights: Mapping[str, float]  # by cue; they hold away from the object's edge
     cues: Mapping[str, Callable[[], Cue]]
     local: bool  # near the edge, weigh each cue by how well it works there
