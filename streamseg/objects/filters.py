@@ -68,7 +68,7 @@ class FilterCue:
 
     def __init__(self, features: Callable[[Crop], Matrix] = context_features) -> None:
         self._features = features
-        self._equations: Matrix | None = None
+        self._first: Matrix | None = None
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         odds = REGRESSION.gain * (crop.derived(self._features) @ self._filter)
@@ -83,14 +83,15 @@ class FilterCue:
         weight /= weight.sum()
         rooted = features * np.sqrt(weight)[:, None]
         equations = np.vstack((rooted.T @ rooted, (weight * (inside - 0.5)) @ features))
-        if self._equations is None:
-            self._equations = equations
+        if self._first is None:
+            self._first = self._recent = equations
             # A penalty in proportion to each channel's variance stands in for standardising it.
             variance = features.var(axis=0)
             self._usual, self._scale = features.mean(axis=0), 1 / np.sqrt(variance + floor)
             self._identity = self._describe(features, inside)
             self._penalty = np.diag(REGRESSION.ridge * (variance + floor * variance.mean()) + 1e-6)
-        self._equations = equations = blend(self._equations, equations, seconds, MEMORY.recent)
+        self._recent = blend(self._recent, equations, seconds, MEMORY.recent)
+        equations = self._recent + REGRESSION.first_share * (self._first - self._recent)
         seen = self._describe(features, inside)
         self._identity = blend(self._identity, seen, seconds, MEMORY.identity)
         damping = 1e-5 * equations.trace() * np.eye(len(self._penalty))

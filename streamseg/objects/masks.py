@@ -7,9 +7,9 @@ import numpy as np
 
 from streamseg.arrays import LabelMap
 from streamseg.base.errors import StreamsegError
+from streamseg.objects.parameters import LIFE
 
 MOST_OBJECTS = 16
-_OVERHANG = 0.02  # of the frame, as a detector's box may have
 
 
 def object_ids(values: np.ndarray, what: str, lossy: bool = False) -> LabelMap:
@@ -53,7 +53,7 @@ def fit_box(box: Sequence[float], shape: Sequence[int]) -> tuple[int, int, int, 
         raise StreamsegError(f"the box {shown} needs a width and a height of at least 1")
     first, last = corner.clip(0, limit).round(), far.clip(0, limit).round()
     overhang = np.maximum(-corner, far - limit)
-    if (overhang > _OVERHANG * limit).any() or (last <= first).any():
+    if (overhang > LIFE.edge * limit).any() or (last <= first).any():
         raise StreamsegError(
             f"the box {shown} (X,Y,W,H) is outside the {limit[0]}x{limit[1]} frame"
         )

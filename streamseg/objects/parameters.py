@@ -38,6 +38,7 @@ class Regression(NamedTuple):
     """The linear filter."""
 
     ridge: float = 0.05
+    first_share: float = 0.3  # of the fit: the first frame is never forgotten
     least_variance: float = 0.01
     gain: float = 8.0  # from its output, about -0.5 to 0.5, to log-odds
     reach: int = 4  # cells from a cell to its context
@@ -104,7 +105,7 @@ class Life(NamedTuple):
     regrowth: float = 1.5  # a find must be this many times what still shows
     least_likeness: float = 0.5
     occluded_seconds: float = 3.0  # hidden for longer counts as lost, and its path ends
-    edge: float = 0.02  # of the frame: what vanishes this near the edge has left
+    edge: float = 0.02  # of the frame: so near its edge counts as on it, for a given box too
 
 
 class Redetection(NamedTuple):
