@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from streamseg.learned.keyframes import KeyframePicker
 from streamseg.learned.pooling import pool_level
-from streamseg.regions import classifier, propagation
+from streamseg.regions import classifier
 from streamseg.regions.classifier import Classifier
-from streamseg.regions.parameters import LEARNED
-from streamseg.vision import palette, sharpening
+from streamseg.vision import sharpening
 from streamseg.vision.description import DeepRows, Describer
 from streamseg.vision.motion import MotionEstimator
 from streamseg.vision.pooling import pool_bins, unit_rows
@@ -131,25 +130,3 @@ def test_a_join_passes_on_what_was_learned_and_a_freed_slot_starts_anew():
     teach(learner, AXES[3:], [3])
     expected = [[0, 1, 0, 0], [0, 1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 1]]
     np.testing.assert_allclose(learner.filters(), expected, atol=0.03)
-
-
-@pytest.mark.parametrize(("stuff", "score", "taker"), [([1], 1, 1), ([], 1, 2), ([1], 0.6, 2)])
-def test_only_stuff_takes_a_far_fragment_and_only_when_sure(stuff, score, taker):
-    """In a row: sky, branch, a gap of sky that flow gave to the branch, and branch again."""
-    superpixels = np.arange(4, dtype=np.uint16).repeat(10)[None].repeat(10, axis=0)
-    lab = np.array([(200, 128, 90), (60, 140, 150)] * 2, np.uint8)[superpixels]
-    embeddings, describer = AXES[[0, 1, 0, 1]], Describer()
-    for time, light in enumerate((10, 0)):  # a change, so that the pixels are active
-        frame = lab + np.array([light, 0, 0], np.uint8)
-        _, graph, cues = describer.describe(
-            frame, frame, superpixels, time, DeepRows(embeddings, embeddings)
-        )
-    filters = np.zeros((4, 3), np.float32)
-    filters[0, 1], filters[1, 2] = score, 1
-    costs = np.zeros((3, palette.COLOURS), np.float32)
-    models = propagation.Models(costs, filters, np.array(stuff, np.int32))
-    carried = np.array([1, 2, 2, 2], np.uint16)[superpixels]
-    labels = propagation.move_fragments(
-        carried, cues, palette.quantise(lab), models, graph, LEARNED.propagation
-    )
-    assert labels[5, 5::10].tolist() == [1, 2, taker, 2]

@@ -192,7 +192,7 @@ def test_textures_match_a_plain_reference(rows, columns, seed):
     slope, direction = gradient(grey)
     steepness = slope / (cv2.blur(grey, (7, 7)) + np.float32(10))
     level, orientation = np.divmod(texture.classify(grey, slope, direction), 4)
-    edges = [0.056, 0.12, 0.24, 0.48, 0.96, 1.92]
+    edges = [0.06, 0.12, 0.24, 0.48, 0.96, 1.92]
     assert (np.digitize(steepness * 0.999, edges) <= level).all()
     assert (np.digitize(steepness * 1.001, edges) >= level).all()
     degrees = (direction + 0.5) * 360 / 32

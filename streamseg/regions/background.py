@@ -6,16 +6,14 @@ import numpy as np
 from streamseg.arrays import ByteMap, Floats, Image, Ints, LabelMap, Matrix
 from streamseg.base.kernels import f32, i32, kernel
 from streamseg.vision.description import SuperpixelGraph
-from streamseg.vision.motion import Motion, calmed
+from streamseg.vision.motion import SETTLE_SECONDS, Motion, calmed
 
 _QUIET_SHARE = 0.8  # of the frame, for the camera to count as fixed
-_LEARN_SECONDS = 1.0
 _REPLACE_SECONDS = 30.0  # something that rests this long, like a parked car, becomes background
 _FEWEST_MATCHES = 0.4  # below this share, the camera has moved or the light has changed
-_LIGHT_TOLERANCE = 8, 0.15  # a constant and a share: soft shadows and reflections pass
-_CHROMA_TOLERANCE = 7
+_TOLERANCE = 7  # in 8-bit Lab
+_SHADE = 0.15  # and this share of the lightness, so that soft shadows and reflections pass
 _MOVING = 0.15  # pixels a frame
-_SPECK = np.ones((3, 3), np.uint8)
 
 
 class BackgroundModel:
@@ -43,7 +41,7 @@ class BackgroundModel:
             calm = calmed(lab)
             shows, self._hidden = _match(calm, self._colours, self._labels, gain, green, blue)
             if cv2.countNonZero(shows) > _FEWEST_MATCHES * shows.size:
-                self._shows = cv2.morphologyEx(shows, cv2.MORPH_OPEN, _SPECK)
+                self._shows = cv2.morphologyEx(shows, cv2.MORPH_OPEN, None)
                 self._shows |= (self._labels > 0) & (active | self._hidden == 0)  # leftover specks
                 return active & ~self._shows
         self._labels[:], self.slots, self._fixed_for = 0, set(), 0.0
@@ -75,7 +73,7 @@ class BackgroundModel:
         area = np.bincount(holder, graph.area, size)
         moving = np.bincount(holder, graph.area * (np.hypot(*graph.shift.T) > _MOVING), size)
         suspects, self._leaving = self._leaving, set()
-        for slot in self.slots.intersection(np.flatnonzero(moving > 0.7 * area).tolist()):
+        for slot in self.slots.intersection(np.flatnonzero(moving > area / 2).tolist()):
             place = self._labels == slot
             # Flow bleeds onto still neighbours, and a passer-by may have taken the region's label.
             # Only a thing that leaves uncovers as much other background as it newly covers.
@@ -94,7 +92,7 @@ class BackgroundModel:
             self._fixed_for = 0.0
             return
         self._fixed_for += motion.seconds
-        if self._fixed_for >= _LEARN_SECONDS:
+        if self._fixed_for >= SETTLE_SECONDS:
             seen = calmed(lab), labels, motion.active, self._shows
             _learn(*seen, self._fixed_for, self._colours, self._labels, self._rested)
             self.slots = set(np.flatnonzero(np.bincount(self._labels.ravel())).tolist()) - {0}
@@ -109,13 +107,13 @@ def _match(
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
             expected = f32(gain) * f32(colours[y, x, 0])
-            tolerance = f32(_LIGHT_TOLERANCE[0]) + f32(_LIGHT_TOLERANCE[1]) * expected
+            tolerance = f32(_TOLERANCE) + f32(_SHADE) * expected
             tint = abs(i32(lab[y, x, 1]) - i32(colours[y, x, 1]) - green)
             tint += abs(i32(lab[y, x, 2]) - i32(colours[y, x, 2]) - blue)
             lighter, known = f32(lab[y, x, 0]) - expected, labels[y, x] > 0
-            shows[y, x] = known & (abs(lighter) <= tolerance) & (tint <= _CHROMA_TOLERANCE)
+            shows[y, x] = known & (abs(lighter) <= tolerance) & (tint <= _TOLERANCE)
             beyond_shade = (lighter > 2 * tolerance) | (-lighter > 3 * tolerance)
-            hidden[y, x] = known & (beyond_shade | (tint > 2 * _CHROMA_TOLERANCE))
+            hidden[y, x] = known & (beyond_shade | (tint > 2 * _TOLERANCE))
     return shows, hidden
 
 
@@ -133,7 +131,7 @@ def _learn(
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
             rested[y, x] = 0 if active[y, x] or shows[y, x] else rested[y, x] + seconds
-            if rested[y, x] >= (_REPLACE_SECONDS if known[y, x] else _LEARN_SECONDS):
+            if rested[y, x] >= (_REPLACE_SECONDS if known[y, x] else SETTLE_SECONDS):
                 known[y, x] = labels[y, x]
                 for channel in range(3):
                     colours[y, x, channel] = lab[y, x, channel]

@@ -35,21 +35,15 @@ class Grouping(NamedTuple):
 
 
 def merge(
-    rows: Matrix,
-    owners: Ints,
-    borders: Borders,
-    tuned: Merging,
-    threshold: float,
-    bias: float = 0.0,
+    rows: Matrix, owners: Ints, borders: Borders, tuned: Merging, threshold: float
 ) -> Grouping:
     """Join pieces that are nearer than `threshold`, unless they have different owners.
 
-    Owner 0 is nobody: such a piece may join any other, and takes its owner. The distance
-    of two large pieces grows with the power `bias` of the smaller one's size.
+    Owner 0 is nobody: such a piece may join any other, and takes its owner.
     """
     rows, owners = rows.copy(), owners.copy()
     pairs, lengths, sums = _combine(len(rows), borders)
-    root, distances = _merge(rows, owners, pairs, lengths, sums, tuned, threshold, bias)
+    root, distances = _merge(rows, owners, pairs, lengths, sums, tuned, threshold)
     is_root = root == np.arange(len(root))
     group_of = (is_root.cumsum(dtype=np.int32) - 1)[root]
     left = lengths > 0
@@ -100,7 +94,7 @@ def _distance(
     second = complex(_mean(b, SHIFT_X), _mean(b, SHIFT_Y))
     slip, speed = abs(first - second), abs(first) + abs(second)
     opposition = (slip / (speed + tuned.slow)) ** 3
-    slipping = (0.5 + slip / (0.5 + 0.3 * speed)) ** tuned.slip_power
+    slipping = (0.5 + slip / (0.5 + speed / 3)) ** tuned.slip_power
 
     smaller, power = min(a[AREA], b[AREA]), tuned.embedding_power
     if learned:
@@ -159,7 +153,7 @@ def _embedding_distance(a: Floats, b: Floats, tuned: Merging) -> float:
         product += a[column] * b[column]
         first += a[column] * a[column]
         second += b[column] * b[column]
-    return (tuned.embedding_floor + 1 - product / np.sqrt(first * second)) / tuned.embedding_scale
+    return max(1e-4, 1 - product / np.sqrt(first * second)) / tuned.embedding_scale
 
 
 @kernel
@@ -171,7 +165,6 @@ def _merge(
     sums: Floats,
     tuned: Merging,
     threshold: float,
-    bias: float,
 ) -> tuple[Ints, Floats]:
     """Works in place; a border that is gone has length 0. Returns roots and border distances."""
     root = np.arange(len(rows)).astype(np.int32)
@@ -187,9 +180,9 @@ def _merge(
             if lengths[border] > 0 and (allowed or finished):
                 if distances[border] < 0:
                     contrast = sums[border] / lengths[border]
-                    distance = _distance(rows[a], rows[b], lengths[border], contrast, frame, tuned)
-                    size = min(rows[a, AREA], rows[b, AREA]) / (0.05 * frame)
-                    distances[border] = distance * max(1.0, size) ** bias
+                    distances[border] = _distance(
+                        rows[a], rows[b], lengths[border], contrast, frame, tuned
+                    )
                 if distances[border] < nearest:
                     best, nearest = border, distances[border]
         if finished:

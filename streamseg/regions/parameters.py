@@ -36,14 +36,13 @@ class Merging(NamedTuple):
     opposition: float = 0.9
     slow: float = 0.16  # pixels a frame, within which flow is noise
     slip_power: float = 0.0  # of the difference in motion, relative to the speed
-    usual_area: float = 0.002**0.5
+    usual_area: float = 0.045
     size_power: float = 0.042  # above 0, small pieces need more contrast to stand alone
     contact_power: float = 0.15  # pieces that barely touch need less contrast to stand alone
     sliver: float = 2.0  # anything thinner is likely a blend of its two sides
     # A network scales it by (its cosine distance / scale) ** power.
-    embedding_floor: float = 0.02
-    embedding_scale: float = 0.415
-    embedding_power: float = 1.94  # where the smaller piece has this area,
+    embedding_scale: float = 0.4
+    embedding_power: float = 2.0  # where the smaller piece has this area,
     embedding_area: float = 0.02
     embedding_growth: float = 0.47  # and this much more for each factor of e
     clash: float = 1.6  # the least that it scales by where two pieces share no colour;
@@ -53,18 +52,14 @@ class Merging(NamedTuple):
 class Propagation(NamedTuple):
     """The energy that fits carried regions to a new frame."""
 
-    colour: float = 1.0  # of a fragment's colour costs
     rarest_colour: float = 0.00015  # caps what one pixel's colour can cost
     inertia: float = 1.2  # per pixel, at full trust in the flow
     cohesion: float = 12.0  # per pixel of border between fragments of one colour
     colour_scale: float = 10.0  # the Lab distance at which that falls by e
     slip_scale: float = 2.0  # the same, in pixels a frame
-    edge: float = 0.84  # how much a strong edge loosens it
     light: float = 0.2  # of L against a and b: shading is no border
-    pixel_inertia: float = 1.1
-    pixel_cohesion: float = 1.1
+    pixel_inertia: float = 1.1  # the same as `inertia`, for single pixels along borders
     score: float = 6.5  # per pixel, for a classifier score of 1
-    sure_score: float = 0.8  # from which a fragment may go to stuff that it does not touch
     interval: float = 0.07  # seconds between moves of fragments; pixels move in every frame
     mismatch: float = 19.0  # or sooner, once flow has left this much unexplained, of 255 a frame
 
@@ -76,26 +71,19 @@ class Revision(NamedTuple):
     threshold_range: float = 6.5  # from the finest granularity to the coarsest
     first: float = 1.0  # of it, for a scene's first grouping: a join is easier than a split
     split: float = 1.95  # of it, as hysteresis: a region splits only above this
-    split_bias: float = 0.15  # large parts split sooner, or one wrong join would last for good
-    join_seconds: float = 0.1  # over which the distance between two regions is averaged
     stray_likeness: float = 0.38  # a detached piece keeps its id while its colours are this alike
-    stray_distance: float = 1.3  # and, unless of stuff, while it is within so many of their sides
-    smallest_exclave: float = 0.005  # from which a region may join stuff that it does not touch
-    touched: float = 0.02  # the share of active pixels from which a region may join another
+    stray_distance: float = 1.3  # in their sides: how far a thing's parts may lie apart
     stirred: float = 0.3  # the share of active pixels from which a piece may change its id
 
 
 class Recognition(NamedTuple):
     """Remembering regions, and knowing them again."""
 
-    model_seconds: float = 2.5  # how long a region's model takes to follow a change
-    size_seconds: float = 5.0  # how long its full size is remembered while it shrinks
-    distance: float = 0.6  # in appearance, below which a piece may be what a region lacks
-    leniency: float = 0.2  # added as the region goes out of view, since it may return changed
+    model_seconds: float = 2.5  # how long a region's model and size take to follow a change
+    distance: float = 0.7  # in appearance, below which a piece may be what a region lacks
     overfill: float = 1.2  # of its full size
     reach: float = 0.2  # of the frame's side: how far from where it is expected it may turn up
-    stuff_area: float = 0.05
-    stuff_rim: float = 0.06  # of the frame's outline
+    stuff: float = 0.05  # the share of the frame, and of its outline, from which a region is stuff
 
 
 class Parameters(NamedTuple):
@@ -108,20 +96,9 @@ class Parameters(NamedTuple):
 RECOGNITION = Recognition()
 COLOUR = Parameters()
 GREY = Parameters(
-    Contrast(affinity=0.75, colour=0.55, motion=0.25, colour_scale=45.0, motion_scale=2.5),
-    Merging(
-        colour=0.7,
-        texture=0.8,
-        least=0.45,
-        usual_contrast=0.66,
-        contrast_power=1.3,
-        height=0.1,
-        opposition=0.8,
-        size_power=0.057,
-        contact_power=0.4,
-    ),
+    Contrast(affinity=0.75, colour=0.55, colour_scale=45.0),
+    Merging(colour=0.7, least=0.45, usual_contrast=0.67, contact_power=0.4),
     Propagation(cohesion=15.0, light=0.3, pixel_inertia=3.5),
-    Revision(split=2.05),
 )
 LEARNED = Parameters(
     Contrast(embedding=0.4),
@@ -130,19 +107,18 @@ LEARNED = Parameters(
         tint=0.44,
         texture=0.0,
         least=0.14,
+        contact_power=0.18,
         usual_contrast=0.86,
         height=0.0,
         slip_power=0.2,
         size_power=-0.075,
-        contact_power=0.18,
     ),
-    Propagation(colour=1.9),
-    Revision(split=2.5, first=0.75),
+    revision=Revision(split=2.5, first=0.75),
 )
 LEARNED_GREY = LEARNED._replace(
     contrast=GREY.contrast._replace(embedding=LEARNED.contrast.embedding),
-    merging=LEARNED.merging._replace(least=0.25),
-    propagation=GREY.propagation._replace(colour=LEARNED.propagation.colour),
+    merging=LEARNED.merging._replace(least=0.33),
+    propagation=GREY.propagation,
 )
 
 

@@ -23,8 +23,7 @@ from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.pooling import intersect, look_up, pool_bins, pool_rows
 
 INTRUDER = -1  # the owner of a piece that stands in front of its region's background
-# Added to a border's contrast when none, one or both of its sides hide the background.
-_BACKGROUND_CONTRAST = np.array([0, 0.3, -0.15], np.float32)
+_INTRUDER_CONTRAST = np.float32(0.3)  # added to a border of which one side hides the background
 
 
 class FrameCut(msgspec.Struct, frozen=True):
@@ -81,7 +80,7 @@ def cut_pieces(
     owners[piece_of] = holder
     if hides.any():
         owners[piece_of[hides & np.isin(holder, list(anchored))]] = INTRUDER
-        contrasts = np.maximum(0, contrasts + _BACKGROUND_CONTRAST[hides[graph.pairs].sum(axis=1)])
+        contrasts = contrasts + _INTRUDER_CONTRAST * np.not_equal(*hides[graph.pairs].T)
     return Pieces(piece_of, rows, owners, Borders(piece_of[graph.pairs], graph.lengths, contrasts))
 
 

@@ -17,10 +17,18 @@ from streamseg.regions.parameters import Propagation
 from streamseg.regions.track_store import TrackStore
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.palette import COLOURS
-from streamseg.vision.pooling import borders, intersect, look_up, pair_distances, pool_colour
+from streamseg.vision.pooling import (
+    borders,
+    intersect,
+    look_up,
+    pair_distances,
+    pool_colour,
+)
 
 _SWEEPS = 3
-_LIKENESS_AT = 0.3 + np.exp(-np.arange(766, dtype=np.float32) / 30)  # by Lab difference
+_BOND_AT: Floats = np.float32(0.3) + np.exp(
+    -np.arange(766, dtype=np.float32) / 30
+)  # by Lab difference
 
 
 class Models(NamedTuple):
@@ -28,12 +36,11 @@ class Models(NamedTuple):
 
     costs: Matrix  # of each palette colour
     filters: Matrix  # from a embedding to its score for each slot
-    stuff: Ints  # the slots of sky, ground and the like
 
     @classmethod
     def of(cls, store: TrackStore, filters: Matrix, tuned: Propagation) -> "Models":
         costs = -np.log(store.models()[:, :COLOURS] + np.float32(tuned.rarest_colour))
-        return cls(costs, filters, np.array(store.stuff_slots(), np.int32))
+        return cls(costs, filters)
 
 
 def move_fragments(
@@ -53,11 +60,20 @@ def move_fragments(
     unlike = pair_distances(colour * axes, pairs) + pair_distances(
         shift.take(origins[:, 0], axis=0) / tuned.slip_scale, pairs
     )
-    bonds = tuned.cohesion * lengths * np.exp(-unlike - tuned.edge * strengths)
+    bonds = tuned.cohesion * lengths * np.exp(-unlike - strengths)
     regions = origins[:, 1].copy()
     scores = (graph.deep @ models.filters).take(origins[:, 0], axis=0)
-    looks = tuned.colour * models.costs, scores, models.stuff
-    _settle(regions, tuned.inertia * trust, area, pairs, bonds, fragments, colours, *looks, tuned)
+    _settle(
+        regions,
+        tuned.inertia * trust,
+        area,
+        pairs,
+        bonds,
+        fragments,
+        colours,
+        models.costs,
+        tuned.score * scores,
+    )
     return cv2.copyTo(look_up(regions, fragments), cues.motion.active, carried.copy())
 
 
@@ -71,7 +87,6 @@ def move_pixels(
     tuned: Propagation,
 ) -> None:
     """Relabel the `movable` pixels along borders, in place."""
-    bond_at = tuned.pixel_cohesion * _LIKENESS_AT
     trust = cues.motion.trust
     _polish(
         labels,
@@ -81,7 +96,7 @@ def move_pixels(
         cues.lab,
         colours,
         costs,
-        bond_at,
+        _BOND_AT,
         tuned.pixel_inertia / 255,
     )
 
@@ -97,8 +112,6 @@ def _settle(
     colours: LabelMap,
     costs: Matrix,
     scores: Matrix,
-    stuff: Ints,
-    tuned: Propagation,
 ) -> None:
     """Iterated conditional modes over fragments, in place."""
     count = len(regions)
@@ -139,14 +152,10 @@ def _settle(
                     listed[region], options[choices] = True, region
                     choices += 1
                 side = earlier[side]
-            for region in stuff:  # sky shows in a gap between branches
-                if scores[fragment, region] > tuned.sure_score and not listed[region]:
-                    listed[region], options[choices] = True, region
-                    choices += 1
             lowest = 1e30
             for region in options[:choices]:
                 energy = -pull[region] - inertia[fragment] * (region == brought[fragment])
-                energy -= tuned.score * area[fragment] * scores[fragment, region]
+                energy -= area[fragment] * scores[fragment, region]
                 pull[region], listed[region] = 0, False
                 if choices > 1:
                     for at in range(ends[fragment] - int(area[fragment]), ends[fragment]):

@@ -37,7 +37,6 @@ class Track:
     full_area: float = 0.0
     position: np.ndarray = field(default_factory=_origin)
     velocity: np.ndarray = field(default_factory=_origin)  # a second
-    drift: np.ndarray = field(default_factory=_origin)  # of the whole scene, while it is unseen
     unseen: float = 0.0  # seconds
     is_stuff: bool = False
 
@@ -105,16 +104,14 @@ class TrackStore:
         """Update the tracks from the summed rows of their pieces; the others are out of view."""
         per_second = 1 / frame_seconds if frame_seconds > 0 else 0.0
         means = rows / rows[:, AREA, None]
-        camera = rows[:, [SHIFT_X, SHIFT_Y]].sum(axis=0) / rows[:, AREA].sum() * per_second
         learning = learning_rate(elapsed, RECOGNITION.model_seconds)
-        fading = 1 - learning_rate(elapsed, RECOGNITION.size_seconds)
         wide = is_stuff(rows, rows[:, AREA].sum()).tolist()
         seen = {slot: i for i, slot in enumerate(slots.tolist())}
         for slot, track in list(self.tracks.items()):
             if slot in seen:
                 mean = means[seen[slot]]
                 track.area, track.is_stuff = float(rows[seen[slot], AREA]), wide[seen[slot]]
-                track.full_area = max(track.area, track.full_area * fading)
+                track.full_area = max(track.area, track.full_area * (1 - learning))
                 # The last sliver of a region that is being hidden says little about it.
                 share = learning * (track.area / track.full_area) ** 2
                 track.model = track.model + share * (mean - track.model)
@@ -122,11 +119,10 @@ class TrackStore:
                     mean[X : Y + 1],
                     mean[SHIFT_X : SHIFT_Y + 1] * per_second,
                 )
-                track.unseen, track.drift = 0.0, _origin()
+                track.unseen = 0.0
             else:
                 track.area, track.is_stuff = 0.0, False
                 track.unseen += elapsed
-                track.drift = track.drift + camera * elapsed
                 if track.unseen > self._memory and slot not in self.anchored:
                     self._pool.retire(self.tracks.pop(slot).id)
 
@@ -145,29 +141,23 @@ class TrackStore:
             # Sky or ground shows wherever there is a gap; a thing is in one place at a time.
             if distance < threshold and track.is_stuff:
                 return slot
-            limit = RECOGNITION.distance + RECOGNITION.leniency * max(
-                0.0, 1 - track.area / track.full_area
-            )
-            if distance < limit and _is_missed(track, model[X : Y + 1], area, frame_area):
+            if distance < RECOGNITION.distance and _is_missed(
+                track, model[X : Y + 1], area, frame_area
+            ):
                 return slot
         return 0
 
 
 def is_stuff(rows: np.ndarray, frame_area: float) -> np.ndarray:
     """Which rows are of sky, ground or the like: large, and running on out of the frame."""
-    return (rows[..., AREA] > RECOGNITION.stuff_area * frame_area) & (
-        rows[..., RIM] > RECOGNITION.stuff_rim
-    )
+    return (rows[..., AREA] > RECOGNITION.stuff * frame_area) & (rows[..., RIM] > RECOGNITION.stuff)
 
 
 def _is_missed(track: Track, position: Floats, area: float, frame_area: float) -> bool:
     """Whether the track lacks about this much area, and could be at this position by now."""
     if track.area > 0 and track.area + area > RECOGNITION.overfill * track.full_area:
         return False
-    offset = position - track.position
-    miss = min(
-        np.hypot(*(offset - moved)) for moved in (track.velocity * track.unseen, track.drift)
-    )
+    miss = np.hypot(*(position - track.position - track.velocity * track.unseen))
     return bool(
         miss < track.full_area**0.5 + RECOGNITION.reach * frame_area**0.5 * (1 + 2 * track.unseen)
     )

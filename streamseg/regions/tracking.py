@@ -15,7 +15,6 @@ from streamseg.regions.merging import ACTIVE, AREA, X, Y
 from streamseg.regions.pieces import FrameCut, Holdings, Pieces, colour_histograms, cut_pieces
 from streamseg.regions.track_store import TrackStore, is_stuff
 from streamseg.vision import palette
-from streamseg.vision.averaging import blend
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.motion import Link, warp
 from streamseg.vision.palette import COLOURS
@@ -32,7 +31,6 @@ class RegionTracker:
     _background: BackgroundModel
     _classifier: Classifier
     _models: propagation.Models
-    _distances: Distances
 
     def __init__(self, store: TrackStore) -> None:
         self._store = store
@@ -56,7 +54,6 @@ class RegionTracker:
         elif motion.link is Link.RESUMED:
             tracks, self._labels, self._background, self._classifier, self._models = self._set_aside
             self._store.restore(tracks)
-            self._distances = {}
         if motion.fresh:
             self._start_scene(cues.superpixels.shape)
             labels = carried = np.zeros_like(cues.superpixels)
@@ -109,7 +106,6 @@ class RegionTracker:
     def _start_scene(self, shape: tuple[int, int]) -> None:
         self._store.keep_only(())
         self._background = BackgroundModel(shape)
-        self._distances = {}
         self._elapsed = self._unfitted = 0.0
 
     def _revise(
@@ -145,7 +141,7 @@ class RegionTracker:
             )
 
         regions = merging.unite(groups, self._tuned.merging)
-        distances = _distances_between(regions, self._tuned, threshold / alike)
+        distances = _distances_between(regions, self._tuned.merging, threshold / alike)
         size = max(int(labels.max()), *store.tracks) + 1
         successor = self._join(regions, distances, threshold, size)
         slots, member_of = np.unique(successor[regions.owners], return_inverse=True)
@@ -173,12 +169,7 @@ class RegionTracker:
         """First within each region; what falls out may then join any neighbour."""
         limit = threshold * self._tuned.revision.split
         within = merging.merge(
-            pieces.rows,
-            pieces.owners,
-            pieces.borders,
-            self._tuned.merging,
-            limit,
-            self._tuned.revision.split_bias,
+            pieces.rows, pieces.owners, pieces.borders, self._tuned.merging, limit
         )
         groups = merging.merge(
             within.rows, self._disown(within), within.borders, self._tuned.merging, threshold
@@ -204,25 +195,18 @@ class RegionTracker:
         loses &= (claim < claim[keeper]) & (rows[:, ACTIVE] > tuned.stirred * rows[:, AREA])
         return np.where(loses, 0, owners)
 
-    def _join(self, regions: merging.Grouping, now: Distances, threshold: float, size: int) -> Ints:
-        """Each slot's successor: itself, or a larger region that it has long resembled."""
-        anchored, tuned = self._store.anchored, self._tuned.revision
+    def _join(
+        self, regions: merging.Grouping, distances: Distances, threshold: float, size: int
+    ) -> Ints:
+        """Each slot's successor: itself, or a larger region that it resembles."""
+        anchored = self._store.anchored
         area = np.bincount(regions.owners, regions.rows[:, AREA], size)
-        stirred = np.bincount(regions.owners, regions.rows[:, ACTIVE], size) > tuned.touched * area
-        self._distances = {
-            pair: blend(
-                self._distances.get(pair, max(new, threshold)),
-                new,
-                self._elapsed,
-                tuned.join_seconds,
-            )
-            for pair, new in now.items()
-        }
+        stirred = np.bincount(regions.owners, regions.rows[:, ACTIVE], size) > 0
         successor = np.arange(size, dtype=np.int32)
         gone: set[int] = set()
         grown: set[int] = set()  # these may take in more, but are no longer what was compared
         for _, pair in sorted(
-            (distance, pair) for pair, distance in self._distances.items() if distance < threshold
+            (distance, pair) for pair, distance in distances.items() if distance < threshold
         ):
             small, large = sorted(pair, key=lambda slot: (slot in anchored, area[slot]))
             if (
@@ -238,7 +222,7 @@ class RegionTracker:
 
 
 def _distances_between(
-    regions: merging.Grouping, tuned: parameters.Parameters, caution: float
+    regions: merging.Grouping, tuned: parameters.Merging, caution: float
 ) -> Distances:
     """The distance of each pair of slots that may be one region.
 
@@ -246,16 +230,10 @@ def _distances_between(
     are multiplied by `caution`.
     """
     rows, slots = regions.rows, regions.owners
-    frame_area = rows[:, AREA].sum()
-    wide, others = (
-        is_stuff(rows, frame_area),
-        rows[:, AREA] > tuned.revision.smallest_exclave * frame_area,
-    )
+    wide = is_stuff(rows, rows[:, AREA].sum())
     apart = zip(
-        itertools.product(slots[wide].tolist(), slots[others].tolist()),
-        (caution * merging.appearance_distance(rows[wide], rows[others], tuned.merging))
-        .ravel()
-        .tolist(),
+        itertools.product(slots[wide].tolist(), slots.tolist()),
+        (caution * merging.appearance_distance(rows[wide], rows, tuned)).ravel().tolist(),
         strict=True,
     )
     touching = zip(slots[regions.borders.pairs].tolist(), regions.distances.tolist(), strict=True)

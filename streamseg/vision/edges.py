@@ -5,8 +5,8 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Image, Matrix
 from streamseg.base.kernels import f32, kernel
+from streamseg.vision.pooling import LIGHT_WEIGHT
 
-CHROMA_GAIN = 2.5  # a step in hue is rarely a shadow
 TEXTURE_DAMPING = 2.0
 BLUR = 5  # pixels
 SURROUND = 21  # pixels
@@ -18,7 +18,7 @@ def edge_strength(lab: Image) -> ByteMap:
 
     A gradient counts for less among other gradients, so that foliage and gravel stay whole.
     """
-    gradient = _colour_gradient(cv2.GaussianBlur(lab, (BLUR, BLUR), 0), CHROMA_GAIN)
+    gradient = _colour_gradient(cv2.GaussianBlur(lab, (BLUR, BLUR), 0), 1 / LIGHT_WEIGHT)
     surround = cv2.blur(gradient, (SURROUND, SURROUND))
     total = cv2.addWeighted(gradient, 1.0, surround, TEXTURE_DAMPING, FAINTEST_EDGE)
     return cv2.divide(gradient, total, scale=255, dtype=cv2.CV_8U)

@@ -7,11 +7,11 @@ import numpy as np
 
 from streamseg.arrays import Floats, Image
 from streamseg.base.kernels import f32, kernel
+from streamseg.vision.pooling import LIGHT_WEIGHT
 
 GREY_CHROMA, FULL_CHROMA = 2.8, 5.0  # RMS Lab distance from the cast: of grey, and of colour
 _MOST_CHROMA = 20.0  # that one pixel counts for, so that a coloured caption leaves a picture grey
-CHANGE = 4.0  # the Lab shift of the whole picture that colour models do not survive
-LIGHT_WEIGHT = 0.25  # of 8-bit L in that shift
+CHANGE = 5.0  # the Lab shift of the whole picture that colour models do not survive
 CHANGE_SECONDS = 0.5  # slower changes are left to the models' own learning
 _STEP = 7  # pixels between samples
 
@@ -45,7 +45,11 @@ class LightMonitor:
     def has_changed(self, lab: Image, greyness: float, time: float) -> bool:
         """Give it every frame of a stream of one size."""
         previous, seconds, was_grey = self._lab, time - self._time, self.is_grey
-        self._lab, self._time, self.is_grey = lab, time, greyness > (0.5 if was_grey else 0.8)
+        self._lab, self._time, self.is_grey = (
+            lab,
+            time,
+            greyness == 1 or (was_grey and greyness > 0.5),
+        )
         if previous is None:
             return False
         size = _add_common_shift(lab, previous, math.exp(-seconds / CHANGE_SECONDS), self._shift)

@@ -5,6 +5,8 @@ import numpy as np
 from streamseg.arrays import ByteMap, Field, Floats, Image, IntMatrix, Ints, LabelMap, Matrix
 from streamseg.base.kernels import f32, i64, kernel, u32, u64
 
+LIGHT_WEIGHT = 0.4  # 8-bit L runs to 255; this brings it to the scale of a and b
+
 
 @kernel
 def pool_colour(labels: LabelMap, count: int, image: Image) -> tuple[Floats, Matrix]:
@@ -174,8 +176,8 @@ def pair_distances(points: Matrix, pairs: IntMatrix) -> Floats:
 
 
 def colour_distances(colour: Matrix, pairs: IntMatrix) -> Floats:
-    """The Lab distance of each pair. 8-bit L runs to 255, so it is brought to a and b's scale."""
-    return pair_distances(colour * np.array([0.4, 1, 1], np.float32), pairs)
+    """The Lab distance of each pair."""
+    return pair_distances(colour * np.array([LIGHT_WEIGHT, 1, 1], np.float32), pairs)
 
 
 def unit_rows(rows: np.ndarray) -> Matrix:

@@ -7,7 +7,7 @@ from streamseg.arrays import ByteMap, LabelMap, Matrix
 from streamseg.base.kernels import f32, i32, kernel
 
 # Sobel lengths over the local brightness, so that shade does not change a surface's texture.
-_STEEPNESS_EDGES = np.array([0.056, 0.12, 0.24, 0.48, 0.96, 1.92], np.float32)
+_STEEPNESS_EDGES = 0.06 * 2 ** np.arange(6, dtype=np.float32)
 _DARKEST = 10  # grey levels; below that a slope is mostly noise
 _ORIENTATIONS = 4
 TEXTURES = (len(_STEEPNESS_EDGES) + 1) * _ORIENTATIONS
