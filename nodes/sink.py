@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from msgspec import Meta, defstruct
@@ -19,7 +18,7 @@ from streamseg.runtime.node import Node, NodeSettings, SourceState
 
 for _output in OUTPUTS:
     if not _output.extra:
-        resolve_name(_output.writer)  # only kernels that are imported get compiled ahead of a frame
+        _output.load()  # only kernels that are imported get compiled ahead of a frame
 
 
 def _setting(name: str, metavar: str, text: str) -> tuple[str, Any, object]:
@@ -54,6 +53,7 @@ class Sink(Node):
             for output, value in self._outputs
             if (path := output.destination.path(value))
         ]
+        self.prints = [out.name for out, value in self._outputs if out.destination.prints(value)]
         if any(output.needs_picture for output, _ in self._outputs):
             self.inputs = (Segmentation, Picture)
         self._writers: list[Writer] = []
@@ -107,10 +107,8 @@ class Sink(Node):
             output.destination.check(value, self.settings.overwrite)
 
     def _open_writers(self, early: bool, resume: bool) -> None:
+        source, live = self.context.source, self.context.live
         for output, value in self._outputs:
             if output.destination.opens_early == early:
-                target = Target(
-                    value, self.settings, self.context.source, self.context.live, resume
-                )
-                writer = resolve_name(output.writer)(target)
+                writer = output.load()(Target(value, self.settings, source, live, resume))
                 self._writers.append(self._to_close.enter_context(closing(writer)))

@@ -7,11 +7,11 @@ from streamseg.base.paths import user_path
 from streamseg.base.results import Stamp
 from streamseg.runtime.messages import Frame, Message, Picture
 from streamseg.runtime.node import Capture, Gap, Source, SourceState
+from streamseg.sources.frames import rotate
 from streamseg.sources.ignore_mask import IgnoreMask
 from streamseg.sources.inputs.arrays import ArrayInput
 from streamseg.sources.inputs.base import LiveInput
 from streamseg.sources.registry import input_for
-from streamseg.sources.rotation import rotate
 from streamseg.sources.settings import SourceSettings
 from streamseg.sources.tone_mapping import ToneMapper
 from streamseg.vision.scaling import reduced_shape, shrink

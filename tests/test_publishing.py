@@ -28,7 +28,8 @@ import streamseg
 from streamseg import StreamsegError
 from streamseg.net import published as messages
 from streamseg.net.endpoints import zmq_endpoint
-from streamseg.net.publisher import Publisher
+from streamseg.outputs.publisher import Publisher
+from streamseg.outputs.writer import Target
 
 
 @pytest.fixture(scope="module")
@@ -136,9 +137,13 @@ def test_a_subscription_ends_with_its_file(video):
         assert list(messages)[-1].state == "ended"
 
 
+def publisher_at(endpoint, live):
+    return Publisher(Target(endpoint, None, "source", live, resume=False))
+
+
 def test_a_waiting_subscriber_hears_the_end_of_the_briefest_run():
     port = free_port()
-    run = threading.Timer(0.3, lambda: Publisher(str(port), "source", live=False).close())
+    run = threading.Timer(0.3, lambda: publisher_at(str(port), live=False).close())
     run.start()
     assert list(streamseg.subscribe(port, status=True, timeout=60))[-1].state == "ended"
     run.join()
@@ -159,7 +164,7 @@ def test_an_endpoint_in_use_is_refused_and_left_alone(tmp_path, video):
     done = cli("segment", video, "--publish", f"ipc://{tmp_path}/notes")
     assert done.returncode == 1 and (tmp_path / "notes").read_text() == "precious"
     for endpoint in (f"ipc://{tmp_path}/s", str(free_port())):
-        owner = Publisher(endpoint, "source", live=True)
+        owner = publisher_at(endpoint, live=True)
         with pytest.raises(StreamsegError, match="in use"):
-            Publisher(endpoint, "source", live=True)
+            publisher_at(endpoint, live=True)
         owner.close()

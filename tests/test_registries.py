@@ -70,6 +70,20 @@ def test_a_toy_output_gets_its_help_its_setting_and_its_checks(tmp_path):
     assert "end in .txt" in python(TOYS, "segment toy:stored --set sink.toy_log=o", tmp_path).stderr
 
 
+def test_two_formats_cannot_share_standard_output():
+    program = TOYS.replace('File(".txt")', "File(or_stdout=True)")
+    done = python(program, "segment toy:stored --toy-log - --jsonl - --single-process")
+    assert done.returncode == 1 and not done.stdout
+    assert "jsonl and toy_log cannot share standard output" in done.stderr
+
+
+def test_two_sinks_may_print_the_same_format(tmp_path):
+    stream = '[streams.{0}]\nextends = "default"\nnodes.source.uri = "toy:stored"\n'
+    (tmp_path / "two.toml").write_text(stream.format("a") + stream.format("b"))
+    done = python(TOYS, "run two.toml --jsonl - --single-process", tmp_path)
+    assert done.returncode == 0 and len(done.stdout.splitlines()) == 6, done.stderr
+
+
 def test_the_command_line_imports_no_writer():
     program = "import sys, streamseg.cli.commands; print({'av', 'cv2', 'numba'} & set(sys.modules))"
     assert python(program).stdout == "set()\n"

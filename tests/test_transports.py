@@ -26,15 +26,18 @@ from streamseg.base.errors import redact
 from streamseg.sources.live import cameras, feeds
 from streamseg.sources.live.pacing import Lag
 from streamseg.sources.live.tls import Trust
+from streamseg.sources.settings import SourceSettings
 
 AT_ONCE = {"source.connect_seconds": 0}
 LOGIN = f"Basic {base64.b64encode(b'me:s3cret').decode()}"
+
+PATIENT = SourceSettings(stall_seconds=20, max_lag_seconds=0, camera_fps=1000)
 
 
 def arrivals(url, count):
     """What one connection gives, with no frame dropped however slow the machine is."""
     camera = cameras.network_camera(url, (None, None), "tcp")
-    feed = feeds.CameraFeed(camera, feeds.Timing(20, 20, 0, 0, 30))
+    feed = feeds.CameraFeed(camera, PATIENT)
     with contextlib.closing(feed(lambda _: None)) as connection:
         return list(itertools.islice(connection, count))
 
@@ -166,7 +169,7 @@ def test_a_playlist_that_stands_still_gives_no_frame_twice(segments):
 
     with http_server(answer) as url:
         camera = cameras.network_camera(f"{url}/live.m3u8", (None, None), "tcp")
-        feed, counts = feeds.CameraFeed(camera, feeds.Timing(20, 20, 0, 0, 30)), []
+        feed, counts = feeds.CameraFeed(camera, PATIENT), []
         for names in (["0.ts", "1.ts"], ["0.ts", "1.ts", "2.ts"]):
             playlists, seen = iter([playlist(names)] * 2), []
             with pytest.raises(cameras.FeedLost):
@@ -265,7 +268,7 @@ def test_rtsps_never_redirects_a_login_into_the_clear(tmp_path):
         url = with_login(f"rtsps://127.0.0.1:{secure.getsockname()[1]}/a")
         camera = cameras.network_camera(url, (None, None), "tcp", Trust(str(own)))
         with pytest.raises(cameras.FeedLost):
-            next(feeds.CameraFeed(camera, feeds.Timing(20, 20, 0, 0, 30))(lambda _: None))
+            next(feeds.CameraFeed(camera, PATIENT)(lambda _: None))
     assert {server for server, _ in heard} == {secure, plain}
     assert {server for server, request in heard if LOGIN.encode() in request} == {secure}, heard
 

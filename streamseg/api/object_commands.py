@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from streamseg.base.errors import StreamsegError
+from streamseg.base.errors import StreamsegError, failing_to
 
 MaskLike = str | os.PathLike[str] | np.ndarray
 Places = Sequence[float] | Sequence[Sequence[float]] | np.ndarray
@@ -68,10 +68,8 @@ def _rows(values: Places, size: int, name: str) -> list[list[float]]:
 
 def _mask_file(mask: MaskLike) -> bytes:
     if isinstance(mask, str | os.PathLike):
-        try:
+        with failing_to(f"read {mask}"):
             return Path(mask).read_bytes()
-        except OSError as error:
-            raise StreamsegError(f"cannot read {mask}: {error.strerror}") from None
     values = np.asarray(mask)
     is_colour = values.ndim == 3 and values.shape[2] in (3, 4) and values.dtype == np.uint8
     is_plain = values.ndim in (2, 3) and values.shape[2:] in ((), (1,))

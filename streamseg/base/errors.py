@@ -1,8 +1,9 @@
 """The error that users are meant to read, and the means to keep it short and free of secrets."""
 
+import contextlib
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 # Passwords may hold any character, so everything up to the last @ goes. Some cameras take
 # theirs in the path or the query instead, so those go too.
@@ -34,6 +35,15 @@ def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> Stre
     nearest = difflib.get_close_matches(name, known, n=1)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from: {', '.join(known)}"
     return StreamsegError(f"unknown {kind} {name!r}{where}; {hint if known else 'there are none'}")
+
+
+@contextlib.contextmanager
+def failing_to(action: str) -> Iterator[None]:
+    """Turns an OSError into "cannot ACTION: its reason"."""
+    try:
+        yield
+    except OSError as error:
+        raise StreamsegError(f"cannot {action}: {error.strerror}") from None
 
 
 def cause_of(error: BaseException) -> str:

@@ -15,6 +15,8 @@ import numpy as np
 from numba.core import caching
 from numba.extending import is_jitted
 
+_UNUSABLE = OSError, EOFError, pickle.UnpicklingError
+
 
 class _HomeLocator(caching.UserWideCacheLocator):
     def ensure_cache_path(self) -> None:
@@ -51,17 +53,13 @@ class KernelCache(caching.FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             return super().load_overload(signature, context)
-        except (
-            OSError,
-            EOFError,
-            pickle.UnpicklingError,
-        ):  # another user's, or cut by a power loss
+        except _UNUSABLE:  # another user's, or cut by a power loss
             with contextlib.suppress(OSError):
                 self.flush()
             return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):  # read-only, or full
+        with contextlib.suppress(*_UNUSABLE):  # read-only, or full
             super().save_overload(signature, result)
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:

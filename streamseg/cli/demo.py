@@ -9,8 +9,8 @@ import numpy as np
 from skimage import data
 
 from streamseg.arrays import ByteMap, Image
-from streamseg.outputs.overlay_video import write_h264
 from streamseg.outputs.recorder import Recorder
+from streamseg.outputs.video import write_h264
 
 WIDTH, HEIGHT, FPS = 640, 360, 30
 

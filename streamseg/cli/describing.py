@@ -15,9 +15,8 @@ def describe_graph(graph: Graph) -> str:
     """Each node, its process, and an arrow for each type of message that it sends on."""
     lines = []
     for vertex in graph:
-        lines.append(
-            f"{vertex.name}  [{', '.join(vertex.hosts)}]{'  lagging' * bool(vertex.branch)}"
-        )
+        lagging = "  lagging" if vertex.branch else ""
+        lines.append(f"{vertex.name}  [{', '.join(vertex.hosts)}]{lagging}")
         for number, (kind, receivers) in enumerate(vertex.receivers.items(), 1):
             corner = "`" if number == len(vertex.receivers) else "|"
             names = ", ".join(name for name, _ in receivers)
@@ -37,9 +36,8 @@ def describe_node_types() -> str:
 
 def _node_lines(name: str, kind: type[Node]) -> Iterator[str]:
     yield f"{name}: {(inspect.getdoc(kind) or '').partition(chr(10))[0]}"
-    yield f"  takes {type_names(kind.inputs)}; gives {type_names(kind.outputs)}" + (
-        "; may have several workers" if kind.stateless else ""
-    )
+    workers = "; may have several workers" if kind.stateless else ""
+    yield f"  takes {type_names(kind.inputs)}; gives {type_names(kind.outputs)}{workers}"
     (name_of,), schemas = msgspec.json.schema_components([kind.Settings], ref_template="{name}")
     schema = schemas[name_of["$ref"]]
     for key, field in schema["properties"].items():

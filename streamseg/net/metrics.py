@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from streamseg.base.errors import StreamsegError
+from streamseg.base.errors import failing_to
 from streamseg.net.endpoints import host_and_port
 from streamseg.runtime.health import Health
 
@@ -60,10 +60,8 @@ def serving_metrics(health: Health, address: str) -> Iterator[None]:
     host, port = host_and_port(address)
     registry = CollectorRegistry()
     registry.register(_HealthCollector(health))
-    try:
+    with failing_to(f"serve metrics on {host}:{port}"):
         server, _ = start_http_server(port, host, registry)
-    except OSError as error:
-        raise StreamsegError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
     try:
         yield
     finally:

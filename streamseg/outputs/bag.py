@@ -8,11 +8,8 @@ from streamseg.base.results import Header, Result
 from streamseg.outputs.destinations import writing
 from streamseg.outputs.writer import Target, Writer
 
-_IMAGE, _REGION, _TABLE = (
-    "sensor_msgs/msg/Image",
-    "streamseg_msgs/msg/Region",
-    "streamseg_msgs/msg/RegionTable",
-)
+_IMAGE = "sensor_msgs/msg/Image"
+_REGION, _TABLE = "streamseg_msgs/msg/Region", "streamseg_msgs/msg/RegionTable"
 _DEFINITIONS = {
     _REGION: "uint16 id\nuint32[4] box\nuint32 area\nfloat32[2] centroid\nfloat32[2] velocity\n"
     "uint8[3] colour\nuint64 born\nfloat32 confidence",
@@ -69,6 +66,5 @@ class BagWriter(Writer):
     def _channel(self, name: str) -> int:
         definition = self._store.generate_msgdef(name, ros_version=2)[0]
         schema = self._writer.register_schema(name, "ros2msg", definition.encode())
-        return self._writer.register_channel(
-            _TOPICS[name], "cdr", schema, {"offered_qos_profiles": ""}
-        )
+        metadata = {"offered_qos_profiles": ""}
+        return self._writer.register_channel(_TOPICS[name], "cdr", schema, metadata)

@@ -1,26 +1,21 @@
 """The kinds of place that an output goes to, each checked before any work is done."""
 
-import contextlib
 import itertools
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from streamseg.base.errors import StreamsegError
+from streamseg.base.errors import StreamsegError, failing_to
 from streamseg.base.paths import user_path
 from streamseg.net.endpoints import zmq_endpoint
 
 STANDARD_OUTPUT = Path("-")
 
 
-@contextlib.contextmanager
-def writing(path: object) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StreamsegError(f"cannot write {path}: {error.strerror}") from None
+def writing(path: object) -> AbstractContextManager[None]:
+    return failing_to(f"write {path}")
 
 
 class Destination:
@@ -33,6 +28,10 @@ class Destination:
     def path(self, value: str) -> Path | None:
         """What is written on disk, and so kept from inputs and other runs."""
         return None
+
+    def prints(self, value: str) -> bool:
+        """Whether it goes to standard output."""
+        return False
 
     def check(self, value: str, overwrite: bool) -> None:
         """Raise StreamsegError if it cannot be written to."""
@@ -53,8 +52,10 @@ class File(Destination):
         self.metavar = "FILE" + (suffixes[0] if len(suffixes) == 1 else "") + "|-" * or_stdout
 
     def path(self, value: str) -> Path | None:
-        path = user_path(value)
-        return None if self._or_stdout and path == STANDARD_OUTPUT else path
+        return None if self.prints(value) else user_path(value)
+
+    def prints(self, value: str) -> bool:
+        return self._or_stdout and Path(value) == STANDARD_OUTPUT
 
     def check(self, value: str, overwrite: bool) -> None:
         path, suffixes = self.path(value), self._suffixes

@@ -1,8 +1,8 @@
 """Writes one line of JSON per frame."""
 
 import io
-import mmap
 import sys
+from mmap import PROT_READ, mmap
 from pathlib import Path
 
 import msgspec
@@ -44,9 +44,8 @@ class JsonlWriter(Writer):
             return result.record()
         rows = [msgspec.structs.asdict(region) for region in result.regions.values()]
         if self._rle:
-            for row, rle in zip(
-                rows, shapes.coco_rles(result.labels, list(result.regions)), strict=True
-            ):
+            rles = shapes.coco_rles(result.labels, list(result.regions))
+            for row, rle in zip(rows, rles, strict=True):
                 row["rle"] = rle
         if self._polygons:
             for row, region in zip(rows, result.regions.values(), strict=True):
@@ -55,9 +54,6 @@ class JsonlWriter(Writer):
 
     def _drop_partial_line(self) -> None:
         if self._is_file and self._file.tell():
-            with (
-                Path(self._path).open("rb") as file,
-                mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-            ):
-                whole = content.rfind(b"\n") + 1
+            with Path(self._path).open("rb") as file, mmap(file.fileno(), 0, prot=PROT_READ) as raw:
+                whole = raw.rfind(b"\n") + 1
             self._file.truncate(whole)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 
 from streamseg.outputs.destinations import Destination, Endpoint, File, PngFolder
 
@@ -16,53 +17,27 @@ class Output:
     needs_picture: bool = False
     extra: str = ""  # that must be installed
 
+    def load(self) -> type:
+        """A module that begins with a dot is in this package."""
+        module, _, name = self.writer.partition(":")
+        return getattr(import_module(module, __package__), name)
 
+
+_MOVIE = File(".mp4", ".m4v", ".mov", ".mkv")
 OUTPUTS = [
     Output(
         "jsonl",
         "One line of JSON a frame; - is standard output.",
         File(or_stdout=True),
-        "streamseg.outputs.jsonl:JsonlWriter",
+        ".jsonl:JsonlWriter",
         flags={"rle": "Add COCO RLE to the JSON lines.", "polygons": "Add polygons to them."},
     ),
-    Output(
-        "labels",
-        "One 16-bit PNG a frame.",
-        PngFolder(),
-        "streamseg.outputs.label_images:LabelWriter",
-    ),
-    Output(
-        "davis",
-        "One DAVIS palette PNG a frame.",
-        PngFolder(),
-        "streamseg.outputs.label_images:DavisWriter",
-    ),
-    Output(
-        "label_video",
-        "The labels, as FFV1.",
-        File(".mkv"),
-        "streamseg.outputs.label_video:LabelVideoWriter",
-    ),
-    Output(
-        "bag",
-        "Labels and regions, for ROS 2.",
-        File(".mcap"),
-        "streamseg.outputs.bag:BagWriter",
-        extra="ros",
-    ),
-    Output(
-        "video",
-        "The overlay, as H.264.",
-        File(".mp4", ".m4v", ".mov", ".mkv"),
-        "streamseg.outputs.overlay_video:OverlayWriter",
-        needs_picture=True,
-    ),
-    Output(
-        "publish",
-        "PORT, HOST:PORT or ipc://PATH.",
-        Endpoint(),
-        "streamseg.outputs.publish:PublishWriter",
-    ),
+    Output("labels", "One 16-bit PNG a frame.", PngFolder(), ".label_images:LabelWriter"),
+    Output("davis", "One DAVIS palette PNG a frame.", PngFolder(), ".label_images:DavisWriter"),
+    Output("label_video", "The labels, as FFV1.", File(".mkv"), ".video:LabelVideoWriter"),
+    Output("bag", "Labels and regions, for ROS 2.", File(".mcap"), ".bag:BagWriter", extra="ros"),
+    Output("video", "The overlay, as H.264.", _MOVIE, ".video:OverlayWriter", needs_picture=True),
+    Output("publish", "PORT, HOST:PORT or ipc://PATH.", Endpoint(), ".publisher:Publisher"),
 ]
 
 

@@ -139,6 +139,8 @@ class Graph:
             if _identity(path) in written:
                 raise StreamsegError(f"two outputs are both {path}")
             written.add(_identity(path))
+        if len(formats := sorted({each for vertex in self for each in vertex.node.prints})) > 1:
+            raise StreamsegError(f"{' and '.join(formats)} cannot share standard output")
 
     def _connect(self, vertex: Vertex) -> None:
         """Ports are matched by the type of their messages."""

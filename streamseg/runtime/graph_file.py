@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from streamseg.base.errors import StreamsegError, unknown
+from streamseg.base.errors import StreamsegError, failing_to, unknown
 from streamseg.runtime.settings import convert
 
 Tables = dict[str, dict[str, Any]]  # node name -> its type, wiring, placement and settings
@@ -30,13 +30,11 @@ class _File(_Stream, forbid_unknown_fields=True):
 
 def load(path: Path) -> Tables:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with failing_to(f"read {path}"), path.open(encoding="utf-8-sig") as file:
             text = file.read(_LARGEST_FILE + 1)
         if len(text) > _LARGEST_FILE:
             raise ValueError("it is larger than 1 MB")
         return _tables(tomllib.loads(text), str(path))
-    except OSError as error:
-        raise StreamsegError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise StreamsegError(f"{path} is not a graph file in UTF-8 TOML: {error}") from None
 

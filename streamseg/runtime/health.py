@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamseg.runtime.control import Account, Heartbeat
+from streamseg.runtime.control import Account, Heartbeat, Work
 from streamseg.runtime.graph import Graph
 
 _WINDOW_SECONDS = 5.0
@@ -17,7 +17,7 @@ class NodeHealth:
     frames: int = 0
     seconds: float = 0.0
     restarts: int = 0
-    recent: deque[tuple[float, int, float, list[float]]] = field(default_factory=deque)
+    recent: deque[tuple[float, Work]] = field(default_factory=deque)
 
     def rate(self) -> float:
         """Frames a second, lately."""
@@ -25,21 +25,20 @@ class NodeHealth:
         if len(window) < 2:
             return 0.0
         # Reports come in lumps, so the time since the last one counts only once it is overdue.
-        return sum(entry[1] for entry in window[1:]) / (
-            max(window[-1][0], now - 0.5) - window[0][0]
-        )
+        seconds = max(window[-1][0], now - 0.5) - window[0][0]
+        return sum(work.frames for _, work in window[1:]) / seconds
 
     def recent_ms(self) -> float:
         """CPU time a frame, lately."""
         window = self._window()
-        frames = sum(entry[1] for entry in window)
-        return 1000 * sum(entry[2] for entry in window) / frames if frames else 0.0
+        frames = sum(work.frames for _, work in window)
+        return 1000 * sum(work.seconds for _, work in window) / frames if frames else 0.0
 
     def latency_ms(self, percentile: float) -> float | None:
-        latencies = [latency for entry in self._window() for latency in entry[3]]
+        latencies = [latency for _, work in self._window() for latency in work.latencies_ms]
         return float(np.percentile(latencies, percentile)) if latencies else None
 
-    def _window(self) -> list[tuple[float, int, float, list[float]]]:
+    def _window(self) -> list[tuple[float, Work]]:
         oldest = time.monotonic() - _WINDOW_SECONDS
         return [entry for entry in list(self.recent) if entry[0] > oldest]
 
@@ -59,7 +58,7 @@ class Health:
             node = self.nodes[name]
             node.frames += work.frames
             node.seconds += work.seconds
-            node.recent.append((now, work.frames, work.seconds, work.latencies_ms))
+            node.recent.append((now, work))
             while node.recent[0][0] < now - _WINDOW_SECONDS:
                 node.recent.popleft()
             if work.newest:

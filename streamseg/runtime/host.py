@@ -69,25 +69,18 @@ class Host:
                 self._open_services.callback(service.close)
         for vertex in graph.hosts.get(self._name, ()):
             live, alone = graph.sources[vertex.source].live, len(graph.sources) == 1
-            node = vertex.node
+            name, node = vertex.name, vertex.node
+            is_watched = partial(self._links.is_watched, name)
             node.context = Context(
-                vertex.name,
-                vertex.source,
-                live,
-                restarted,
-                alone,
-                self._wake,
-                partial(self._links.is_watched, vertex.name),
-                self._directory,
+                name, vertex.source, live, restarted, alone, self._wake, is_watched, self._directory
             )
-            with self._blaming(vertex.name):
+            with self._blaming(name):
                 node.open()
-                self._opened.append(vertex.name)
-                self._runners[vertex.name] = (
-                    Admission(graph, vertex, self._links, self._report)
-                    if isinstance(node, Source)
-                    else NodeRunner(vertex, self._links)
-                )
+                self._opened.append(name)
+                if isinstance(node, Source):
+                    self._runners[name] = Admission(graph, vertex, self._links, self._report)
+                else:
+                    self._runners[name] = NodeRunner(vertex, self._links)
         self._report(control.Ready())
 
     def obey(self, order: control.Order) -> None:
@@ -104,11 +97,9 @@ class Host:
     def wait(self, descriptors: Sequence[int], block: bool = True) -> list[int]:
         """Sleep until there is work or a heartbeat is due. Returns the readable `descriptors`."""
         inbox, alarm = self._links.inbox, self._alarm.fileno()
-        watched: list[Any] = [
-            (each, zmq.POLLIN) for each in (*descriptors, alarm, *([inbox] if inbox else []))
-        ]
+        polled: list[Any] = [(s, zmq.POLLIN) for s in (*descriptors, alarm, inbox) if s is not None]
         pause_ms = max(0, math.ceil((self._next_beat - time.monotonic()) * 1000))
-        ready = dict(zmq.zmq_poll(watched, pause_ms if block and not self.busy else 0))
+        ready = dict(zmq.zmq_poll(polled, pause_ms if block and not self.busy else 0))
         if alarm in ready:
             self._alarm.recv(4096)
         if inbox and inbox in ready:

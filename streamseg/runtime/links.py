@@ -79,6 +79,7 @@ class Copy(msgspec.Struct, tag=True, array_like=True):
 
 
 Parcel = Data | End | Credit | Notice | Request | Reply | Watch | Copy
+_Deliver = Callable[[Parcel, Message | None], None]
 COPIES_A_SECOND = 15
 _MORE, _EVENTS, _READABLE = int(zmq.SNDMORE), int(zmq.EVENTS), int(zmq.POLLIN)  # enums are slow
 _parcels = msgspec.msgpack.Decoder(Parcel)
@@ -90,13 +91,7 @@ class Links:
     No socket has a high-water mark. Credit bounds the queues, so a send never blocks or drops.
     """
 
-    def __init__(
-        self,
-        graph: Graph,
-        host: str,
-        directory: Path | None,
-        deliver: Callable[[Parcel, Message | None], None],
-    ) -> None:
+    def __init__(self, graph: Graph, host: str, directory: Path | None, deliver: _Deliver) -> None:
         self._graph, self._host, self._directory, self._deliver = graph, host, directory, deliver
         self._held: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self._outboxes: dict[str, zmq.Socket] = {}
@@ -148,10 +143,8 @@ class Links:
         """Decided by the stamp alone, so that every node picks the same frames."""
         if sender.branch:  # which has picked its own
             return self.is_watched(sender.name, type(message))
-        key, tick = (
-            (sender.name, type(message)),
-            int(message.stamp.monotonic_time * COPIES_A_SECOND),
-        )
+        key = sender.name, type(message)
+        tick = int(message.stamp.monotonic_time * COPIES_A_SECOND)
         previous, self._last_tick[key] = self._last_tick.get(key), tick
         return tick != previous and self.is_watched(*key)
 
@@ -195,14 +188,11 @@ class Links:
 
     def _unpack(self, parts: list[memoryview]) -> None:
         parcel, message = _parcels.decode(parts[0]), None
-        if isinstance(parcel, Data | Copy):
-            vertices = self._graph.vertices
-            kind = (
-                vertices[parcel.to].node.inputs[parcel.port]
-                if isinstance(parcel, Data)
-                else vertices[parcel.sender].offers[parcel.offer]
-            )
-            message = wire.decode(parts[1:], kind)
+        vertices = self._graph.vertices
+        if isinstance(parcel, Data):
+            message = wire.decode(parts[1:], vertices[parcel.to].node.inputs[parcel.port])
+        elif isinstance(parcel, Copy):
+            message = wire.decode(parts[1:], vertices[parcel.sender].offers[parcel.offer])
         self._deliver(parcel, message)
 
     def close(self) -> None:

@@ -66,6 +66,7 @@ class Node:
     outputs: Sequence[type[Message]] = ()
     on_request: Sequence[type[Message]] = ()  # emitted only while `context.is_watched` them
     commands: ClassVar[Mapping[str, type[msgspec.Struct]]] = {}  # by name; see `command`
+    prints: Sequence[str] = ()  # the formats that it writes to standard output; a graph has one
     stateless = False  # so it may have several workers
     is_service = False  # see `Service`
     role: Literal["regions", "objects"] = "regions"  # what the ids of its Segmentation stand for

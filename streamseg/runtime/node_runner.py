@@ -92,7 +92,5 @@ class NodeRunner:
                 raise StreamsegError(f"it must emit {kind.__name__} for every frame")
 
     def _return_credit(self, count: int, ended: bool) -> None:
-        vertex = self.vertex
-        self._links.signal(
-            Credit(vertex.source, vertex.name, self._epoch, self._next, count, ended)
-        )
+        source, sink = self.vertex.source, self.vertex.name
+        self._links.signal(Credit(source, sink, self._epoch, self._next, count, ended))

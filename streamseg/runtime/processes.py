@@ -18,14 +18,8 @@ import msgspec
 from streamseg.runtime.graph_file import Tables
 from streamseg.runtime.node import no_room_in
 
-_ONE_THREAD = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-    "NUMBA_NUM_THREADS",
-)
+_ONE_THREAD = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
+_ONE_THREAD += ["VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM"]
 # Left alone, glibc returns each frame's arrays to the kernel and faults them in again.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _LONGEST_BASE = 70  # bytes of a socket's path that the temporary folder may take

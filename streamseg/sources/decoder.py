@@ -14,6 +14,7 @@ from av.video.frame import PictureType
 from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
 from streamseg.sources import nal_units
+from streamseg.sources.display import Display
 from streamseg.sources.frames import MOST_PIXELS, check_size
 
 PIXEL_LIMIT = {"max_pixels": str(2 * MOST_PIXELS)}  # padding counts towards it
@@ -36,6 +37,7 @@ class Decoder:
     def __init__(self, container: InputContainer, label: object, live: bool) -> None:
         self._format, self._label, self._live = container.format.name, label, live
         self.stream = _choose_stream(container, label)
+        self.display = Display(self.stream, label)
         self._codec = codec = self.stream.codec_context
         check_size(codec.width, codec.height, label)
         codec.thread_count = 1  # frame threads would each add a frame of delay

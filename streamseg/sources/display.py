@@ -43,23 +43,22 @@ class Display:
         usual = frame.format.name in ("yuv420p", "yuvj420p") and width == frame.width
         is_hd = frame.width >= 1280 or frame.height > 576  # where players assume BT.709
         target = _target_format(frame.format)
+        matrix = Colorspace.ITU709 if is_hd and frame.colorspace == _UNTAGGED else None
         try:
             converted = self._reformatter.reformat(
                 frame,
                 width,
                 height,
                 target,
-                src_colorspace=Colorspace.ITU709
-                if is_hd and frame.colorspace == _UNTAGGED
-                else None,
+                src_colorspace=matrix,
                 dst_color_range=ColorRange.JPEG if target == "gray16le" else None,
                 interpolation=None if usual else general,
                 threads=1,
             )
         except av.FFmpegError:
-            matrix = _UNSUPPORTED.get(frame.colorspace, f"number {frame.colorspace}")
+            name = _UNSUPPORTED.get(frame.colorspace, f"number {frame.colorspace}")
             raise StreamsegError(
-                f"{self._what} has {frame.format.name} pixels with the colour matrix {matrix}, "
+                f"{self._what} has {frame.format.name} pixels with the colour matrix {name}, "
                 "which cannot be converted; encode it as BT.709"
             ) from None
         if target != "gbrp16le":

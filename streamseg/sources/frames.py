@@ -9,6 +9,7 @@ from streamseg.base.errors import StreamsegError
 from streamseg.base.results import LONGEST_SIDE, Header
 
 MOST_PIXELS = 8192 * 4320
+_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 # 8-bit BGR; or 16-bit BGR or grey (rows, columns) in any range, which the source tone-maps.
 Pixels = np.ndarray[Any, np.dtype[Any]]
@@ -58,6 +59,11 @@ def to_bgr(array: object, what: str) -> Pixels:
         return image
     grey = image.reshape(image.shape[:2])
     return grey if array.itemsize == 2 else cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+
+
+def rotate(image: Pixels, degrees: int) -> Pixels:
+    """Clockwise, for a camera that is mounted on its side or upside down."""
+    return cv2.rotate(image, _TURNS[degrees]) if degrees else image
 
 
 def _channels_first(array: np.ndarray) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageOps, ImageSequence
 
-from streamseg.base.errors import StreamsegError
+from streamseg.base.errors import StreamsegError, failing_to
 from streamseg.sources.frame_order import in_order
 from streamseg.sources.frames import Decoded, check_size, to_bgr
 from streamseg.vision.davis_palette import number_colours
@@ -34,10 +34,8 @@ def is_lossy(path: Path) -> bool:
 
 def list_images(folder: Path) -> list[Path]:
     """The folder's images in natural order, without hidden files."""
-    try:
+    with failing_to(f"read {folder}"):
         paths = [path for path in folder.iterdir() if is_image(path) and path.name[0] != "."]
-    except OSError as error:
-        raise StreamsegError(f"cannot read {folder}: {error.strerror}") from None
     by_stem: dict[str, Path] = {}
     for path in sorted(paths):
         twin = by_stem.setdefault(path.stem, path)

@@ -1,7 +1,6 @@
 """Reads one image topic of a ROS 2 bag."""
 
 from collections.abc import Iterator
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,9 +44,7 @@ class BagFile:
 
     def __iter__(self) -> Iterator[Decoded | Damaged]:
         sound, fault = 0, "it has no messages"
-        entries = timed(
-            self._entries(), Clock(_PERIOD), attrgetter("stamp"), attrgetter("recorded")
-        )
+        entries = timed(self._entries(), Clock(_PERIOD), lambda e: e.stamp, lambda e: e.recorded)
         for index, (entry, time) in enumerate(entries):
             what = f"frame {index} of {self._path}"
             try:

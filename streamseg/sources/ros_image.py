@@ -100,6 +100,5 @@ def _decompress(form: str, data: np.ndarray, what: str) -> np.ndarray:
     if image.ndim == 2:
         return image
     is_colour = stated and encoding.startswith(("rgb", "bgr"))
-    return (
-        image[..., 2::-1] if is_colour and "compressed bgr" not in compression else image[..., :3]
-    )
+    is_rgb = is_colour and "compressed bgr" not in compression
+    return image[..., 2::-1] if is_rgb else image[..., :3]

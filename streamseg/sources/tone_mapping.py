@@ -11,6 +11,7 @@ from streamseg.base.kernels import kernel
 
 _Words = np.ndarray[tuple[int], np.dtype[np.uint16]]
 _Bytes = np.ndarray[tuple[int], np.dtype[np.uint8]]
+_Seen = Callable[[tuple[int, ...]], np.ndarray]
 
 _VALUES = np.arange(1 << 16, dtype=np.float32)
 _HIGH_BYTE = (_VALUES // 256).astype(np.uint8)
@@ -33,7 +34,7 @@ _CLEAR_CONTRAST = 24
 class _Statistics:
     """One frame's statistics, on a grid whose median filter removes stuck pixels and clusters."""
 
-    def __init__(self, deep: np.ndarray, seen: Callable[[tuple[int, ...]], np.ndarray] | None):
+    def __init__(self, deep: np.ndarray, seen: _Seen | None):
         stride = max(2, round((deep.shape[0] * deep.shape[1] / _SAMPLES) ** 0.5))
         grid = np.ascontiguousarray(deep[::stride, ::stride])
         kept = seen(grid.shape) if seen else np.ones(grid.shape[:2], bool)
@@ -63,9 +64,7 @@ class ToneMapper:
         self._gain = 0.0
         self._wide_for = 0
 
-    def apply(
-        self, picture: np.ndarray, seen: Callable[[tuple[int, ...]], np.ndarray] | None = None
-    ) -> Image:
+    def apply(self, picture: np.ndarray, seen: _Seen | None = None) -> Image:
         """`seen` says which cells count, in a grid of a given shape over the picture."""
         if picture.dtype == np.uint8:
             return picture
@@ -87,9 +86,8 @@ class ToneMapper:
             curve = curve if curve is target else _shifted(curve, shift)
         shown, wanted = curve[stats.quantiles], target[stats.quantiles]
         clipped = np.mean((shown < 1) | (shown > 254))
-        if _spread(wanted) > _CLEAR_CONTRAST and (
-            clipped > 0.6 or _spread(shown) < _spread(wanted) / 4
-        ):
+        contrast = _spread(wanted)
+        if contrast > _CLEAR_CONTRAST and (clipped > 0.6 or _spread(shown) < contrast / 4):
             curve = target  # another scene altogether
         # A closed shutter says little about the scene that will return.
         self._curve = curve + (target - curve) * (_RATE / 8 if stats.is_flat else _RATE)
@@ -104,12 +102,8 @@ class ToneMapper:
             half = _QUANTILES // 2
             narrowest_half = (stats.quantiles[half:] - stats.quantiles[:-half]).min()
             if self._curve is None or narrowest_half > _WIDE // 8:
-                self._wide_for, self._curve, self._previous, self._gain = (
-                    _HOLD_FRAMES,
-                    None,
-                    None,
-                    0,
-                )
+                self._curve = self._previous = None
+                self._wide_for, self._gain = _HOLD_FRAMES, 0
         return self._wide_for > 0
 
 

@@ -12,7 +12,6 @@ from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
 from streamseg.sources.clock import Clock, timed
 from streamseg.sources.decoder import PIXEL_LIMIT, Decoder, Frame
-from streamseg.sources.display import Display
 from streamseg.sources.frames import Decoded
 
 STDIN = Path("-")
@@ -51,15 +50,14 @@ class VideoFile:
         self._path, self._name = path, name_of(path)
         self._container = open_video(path, {})
         try:
-            self._decoder = Decoder(self._container, self._name, live=False)
+            self.decoder = Decoder(self._container, self._name, live=False)
         except StreamsegError:
             self.close()
             raise
-        self._stream = self._decoder.stream
-        self.fps = self._decoder.rate(fallback_fps)
+        self._stream = self.decoder.stream
+        self.fps = self.decoder.rate(fallback_fps)
         seconds = (self._container.duration or 0) / av.time_base
         self.expected_frames = self._stream.frames or round(seconds * self.fps) or None
-        self.display = Display(self._stream, path)
         self._reached, self._broke_off = 0.0, False
 
     def __iter__(self) -> Iterator[Decoded | Damaged]:
@@ -67,17 +65,17 @@ class VideoFile:
             if isinstance(frame, Damaged):
                 yield frame
             else:
-                yield Decoded(self.display.show(frame), round(time, 6))
+                yield Decoded(self.decoder.display.show(frame), round(time, 6))
 
     def timed_frames(self) -> Iterator[tuple[Frame, float]]:
-        return timed(self._frames(), Clock(1 / self.fps), self._decoder.stamp)
+        return timed(self._frames(), Clock(1 / self.fps), self.decoder.stamp)
 
     def close(self) -> None:
         self._container.close()
 
     def _frames(self) -> Iterator[Frame]:
         count = damaged = 0
-        for frame in self._decoder.frames(self._packets()):
+        for frame in self.decoder.frames(self._packets()):
             if isinstance(frame, Damaged):
                 damaged += frame.frames
             else:
@@ -88,7 +86,7 @@ class VideoFile:
                 f"{self._name} is an MP4 with its index at the end, which a pipe cannot reach; "
                 "name the file, or send MPEG-TS"
             )
-        if self._decoder.ends_badly or self._broke_off or self._is_short():
+        if self.decoder.ends_badly or self._broke_off or self._is_short():
             raise StreamsegError(f"{self._name} was cut short after {count} frames")
         if damaged:
             raise StreamsegError(

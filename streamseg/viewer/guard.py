@@ -29,10 +29,9 @@ def guard(token: str | None) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         origin = request.headers.get("Origin")
-        if origin is not None and origin.partition("://")[2] != request.host:
-            raise web.HTTPForbidden(text="requests from other sites are refused")
+        mismatched = origin is not None and origin.partition("://")[2] != request.host
         foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
-        if foreign and request.path != "/":
+        if mismatched or (foreign and request.path != "/"):
             raise web.HTTPForbidden(text="requests from other sites are refused")
         if token is None and not is_loopback(_host_name(request.host)):
             raise web.HTTPForbidden(text="this viewer answers to loopback names only")

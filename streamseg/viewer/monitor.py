@@ -155,22 +155,17 @@ class Monitor:
             command = command | {"index": taken.stamp.index}
         answer = self._board.ask(nodes[0], command)
         if name == "granularity":
-            answer.add_done_callback(
-                lambda done: (
-                    done.exception() or self._granularity.update({nodes[0]: command["value"]})
-                )
-            )
+            chosen = {nodes[0]: command.get("value")}
+            answer.add_done_callback(lambda a: a.exception() or self._granularity.update(chosen))
         return answer
 
     def click(self, source: str, index: int, x: int, y: int) -> dict[str, Any]:
         """The command for a click: drop the object there, or else follow the region there."""
         with self._lock:
-            frames = [item for item in self._frames[source].items() if item[1].picture]
-            labelled = [item for item in frames if item[1].regions or item[1].objects]
-            index, snapshot = min(
-                labelled, key=lambda item: abs(item[0] - index), default=(index, Snapshot())
-            )
-            snapshot = self._with_lagging(source, snapshot)
+            frames = self._frames[source]
+            labelled = [i for i, s in frames.items() if s.picture and (s.regions or s.objects)]
+            index = min(labelled, key=lambda each: abs(each - index), default=index)
+            snapshot = self._with_lagging(source, frames[index]) if labelled else Snapshot()
         for layer in (snapshot.objects, *snapshot.regions):
             if layer is None or not layer.regions:
                 continue

@@ -28,14 +28,14 @@ def render(snapshot: Snapshot, layers: Collection[str]) -> dict[str, Any]:
         fill //= 3  # so that the objects stand out
     tags = []
     for layer in snapshot.regions:
-        labels = _labels(layer, size)
+        labels = _resized(layer.runs.decode(), size)
         image = overlay(image, labels, fill, line)
         tags += _tags(layer, labels, scale) if "ids" in layers else []
     if "superpixels" in layers and "superpixels" in snapshot.details:
         cells = _resized(snapshot.details["superpixels"].labels, size)
         image[1:, 1:][(cells[1:, 1:] != cells[:-1, 1:]) | (cells[1:, 1:] != cells[1:, :-1])] = 40
     if objects and objects.regions:
-        labels = _labels(objects, size)
+        labels = _resized(objects.runs.decode(), size)
         image = overlay(image, labels, _OBJECT_FILL, 3)
         tags += [tag | {"object": True} for tag in _tags(objects, labels, scale, 0)]
     evidence = snapshot.details.get("cues") if "cues" in layers else None
@@ -52,10 +52,6 @@ def render(snapshot: Snapshot, layers: Collection[str]) -> dict[str, Any]:
         "cues": evidence and {"names": evidence.names, "jpeg": _jpeg(_heat(evidence.odds))},
         "age_ms": stamp.age_ms(),
     }
-
-
-def _labels(layer: Segmentation, size: tuple[int, int]) -> LabelMap:
-    return _resized(layer.runs.decode(), size)
 
 
 def _resized(labels: LabelMap, size: tuple[int, int]) -> LabelMap:

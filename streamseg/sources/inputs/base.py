@@ -6,6 +6,8 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from streamseg.arrays import Image
 from streamseg.base.damage import Damaged
 from streamseg.base.paths import user_path
@@ -57,11 +59,9 @@ class StoredInput(Input):
         self._frames = self._to_close.enter_context(closing(self.frames()))
 
     def grab(self) -> Capture | Gap:
-        frame = next(self._frames, Gap.END)
-        while isinstance(frame, Damaged):
+        while isinstance(frame := next(self._frames, Gap.END), Damaged):
             self._decoded += frame.frames
             self._damage.note(frame)
-            frame = next(self._frames, Gap.END)
         if not isinstance(frame, Decoded):
             return frame
         self._decoded += 1
@@ -88,37 +88,22 @@ class LiveInput(Input):
         return math.inf
 
     def open(self, context: Context) -> None:
-        # Giving up is for typing errors. Beside working cameras, or later on, it would be final.
-        first_try = self.settings.connect_seconds if context.only_source else math.inf
-        connect = None if context.restarted else first_try
-        stall, hang = self.settings.stall_seconds, self.longest_silence()
-        self._reader = LiveReader(
-            self.feed, self.label(), stall, hang, connect, context.wake, context.damage
-        )
+        hang = self.longest_silence()
+        self._reader = LiveReader(self.feed, self.label(), hang, self.settings, context)
         self._to_close.callback(self._reader.close)
         self._start = context.durable_counters("start", 1)  # media time runs on after a restart
         self._offset: float | None = None
-        self._connection = 0
 
     def grab(self) -> Capture | Gap:
-        reader = self._reader
-        ended, connection = reader.ended, reader.connection
-        if connection != self._connection:
-            self._connection = connection
-            return Gap.BREAK
-        frame = reader.take()
-        if frame is None:
-            return Gap.END if ended else Gap.NOT_YET
-        if frame.connection != connection:
-            return Gap.NOT_YET
+        frame = self._reader.take()
+        if isinstance(frame, Gap):
+            return frame
         if self._offset is None:
             began = frame.monotonic_time - frame.media_time
             self._offset = began - self._start[0] / 1e6 if self._start[0] else 0.0
             self._start[0] = self._start[0] or round(began * 1e6)
         media_time = float(round(frame.media_time + self._offset, 6))
-        return Capture(
-            frame.number, media_time, frame.wall_time, frame.monotonic_time, frame.show()
-        )
+        return replace(frame, media_time=media_time, content=frame.content())
 
     def progress(self) -> tuple[SourceState, int, int | None]:
         self._reader.watch()

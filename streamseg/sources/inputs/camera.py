@@ -8,12 +8,9 @@ from streamseg.base.paths import user_path
 from streamseg.sources.inputs.base import LiveInput
 from streamseg.sources.live import cameras
 from streamseg.sources.live.arrivals import Arrival
-from streamseg.sources.live.feeds import CameraFeed, Timing
+from streamseg.sources.live.feeds import CameraFeed
 from streamseg.sources.live.pacing import Sleep
 from streamseg.sources.live.tls import Trust
-
-_OPEN_SECONDS = 3.0, 120.0  # the least and the most that one try to connect may take
-_SNAPSHOTS_A_SECOND = 10.0
 
 
 class CameraInput(LiveInput):
@@ -34,15 +31,7 @@ class CameraInput(LiveInput):
 
     @cached_property
     def _feed(self) -> CameraFeed:
-        settings, (least, most) = self.settings, _OPEN_SECONDS
-        timing = Timing(
-            open_seconds=max(least, settings.stall_seconds, min(settings.connect_seconds, most)),
-            stall_seconds=settings.stall_seconds,
-            max_lag_seconds=settings.max_lag_seconds,
-            poll_seconds=1 / (settings.camera_fps or _SNAPSHOTS_A_SECOND),
-            fps=settings.fps,
-        )
-        return CameraFeed(self._camera(), timing)
+        return CameraFeed(self._camera(), self.settings)
 
     def _camera(self) -> cameras.Camera:
         settings = self.settings

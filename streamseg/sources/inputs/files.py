@@ -28,10 +28,9 @@ class FileInput(StoredInput):
         try:
             size = self.path.stat().st_size
         except OSError as error:
-            hint = "" if redact(self.uri) == self.uri else "; a URL begins with rtsp:// or the like"
-            raise StreamsegError(
-                f"cannot read {redact(self.uri)}: {error.strerror}{hint}"
-            ) from None
+            safe = redact(self.uri)
+            hint = "" if safe == self.uri else "; a URL begins with rtsp:// or the like"
+            raise StreamsegError(f"cannot read {safe}: {error.strerror}{hint}") from None
         if self.path.is_file() and not size:
             raise StreamsegError(f"{self.path} is empty")
         if not (self.path.is_file() or self.path.is_dir()):
@@ -119,7 +118,7 @@ class ReplayInput(LiveInput):
         while True:
             with closing(VideoFile(self.path, self.settings.fps)) as video:
                 for frame, seconds in paced(video.timed_frames(), speed, sleep):
-                    yield shown(frame, video.display), seconds / speed
+                    yield shown(frame, video.decoder), seconds / speed
             if not self.settings.loop:
                 return
             sleep(1 / video.fps / speed)

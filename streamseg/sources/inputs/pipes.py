@@ -7,7 +7,6 @@ import av
 
 from streamseg.base.errors import StreamsegError
 from streamseg.sources.decoder import Decoder
-from streamseg.sources.display import Display
 from streamseg.sources.inputs.base import Frames, LiveInput
 from streamseg.sources.inputs.files import VideoInput
 from streamseg.sources.live import arrivals
@@ -44,13 +43,12 @@ class LivePipeInput(LiveInput):
     def feed(self, sleep: Sleep) -> Iterator[arrivals.Arrival]:
         with open_video(self.path, arrivals.BRIEF_PROBING) as container:
             decoder = Decoder(container, self.label(), live=True)
-            display = Display(decoder.stream, self.label())
             frames = decoder.frames(container.demux(decoder.stream))
             try:
                 if arrivals.has_times(container):
                     fps, speed = self.settings.fps, arrivals.CATCH_UP_SPEED
-                    yield from arrivals.in_time(frames, decoder, display, fps, speed, sleep)
+                    yield from arrivals.in_time(frames, decoder, fps, sleep, speed)
                 else:
-                    yield from arrivals.at_once(frames, display)
+                    yield from arrivals.at_once(frames, decoder)
             except av.FFmpegError as error:
                 raise StreamsegError(f"cannot read {self.label()}: {error.strerror}") from None

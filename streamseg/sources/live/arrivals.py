@@ -10,7 +10,6 @@ from streamseg.arrays import Image
 from streamseg.base.damage import Damaged
 from streamseg.sources.clock import Clock, timed
 from streamseg.sources.decoder import Decoder, Frame
-from streamseg.sources.display import Display
 from streamseg.sources.live.pacing import Sleep, paced
 
 # FFmpeg's usual probing starts seconds behind.
@@ -25,23 +24,22 @@ Arrival = tuple[Callable[[], Image] | Damaged | None, float | None]
 def in_time(
     frames: Iterable[Frame],
     decoder: Decoder,
-    display: Display,
     fps: float,
-    speed: float,
     sleep: Sleep,
+    speed: float,
     longest_gap: float = _LONGEST_GAP,
 ) -> Iterator[Arrival]:
     clock = Clock(1 / decoder.rate(fps), longest_gap)
     for frame, seconds in paced(timed(frames, clock, decoder.stamp), speed, sleep):
-        yield shown(frame, display), seconds
+        yield shown(frame, decoder), seconds
 
 
-def at_once(frames: Iterable[Frame], display: Display) -> Iterator[Arrival]:
-    return ((shown(frame, display), None) for frame in frames)
+def at_once(frames: Iterable[Frame], decoder: Decoder) -> Iterator[Arrival]:
+    return ((shown(frame, decoder), None) for frame in frames)
 
 
-def shown(frame: Frame, display: Display) -> Callable[[], Image] | Damaged:
-    return frame if isinstance(frame, Damaged) else partial(display.show, frame)
+def shown(frame: Frame, decoder: Decoder) -> Callable[[], Image] | Damaged:
+    return frame if isinstance(frame, Damaged) else partial(decoder.display.show, frame)
 
 
 def is_pictures(container: InputContainer) -> bool:

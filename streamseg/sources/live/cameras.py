@@ -38,17 +38,21 @@ class Camera:
         return self.scheme.startswith("rtsp")
 
     @property
+    def is_http(self) -> bool:
+        return self.scheme.startswith("http")
+
+    @property
     def is_pushed(self) -> bool:
         """It does not describe its streams, so they have to be found in the data."""
         return self.scheme in _PUSHED_SCHEMES
 
     @property
     def is_playlist(self) -> bool:
-        return self.scheme.startswith("http") and bool(re.search(r"\.m3u8\b", self.target, re.I))
+        return self.is_http and bool(re.search(r"\.m3u8\b", self.target, re.I))
 
 
 def is_camera(uri: str) -> bool:
-    return bool(_URL.match(uri)) or uri.startswith("lavfi:") or _device_path(uri) is not None
+    return is_network(uri) or uri.startswith("lavfi:") or _device_path(uri) is not None
 
 
 def is_network(uri: str) -> bool:

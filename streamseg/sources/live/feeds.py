@@ -6,7 +6,7 @@ import time
 import zlib
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
 
 import av
 from av.container import InputContainer
@@ -14,46 +14,33 @@ from av.container import InputContainer
 from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
 from streamseg.sources.decoder import Decoder, Frame
-from streamseg.sources.display import Display
-from streamseg.sources.live import tls
-from streamseg.sources.live.arrivals import (
-    BRIEF_PROBING,
-    CATCH_UP_SPEED,
-    Arrival,
-    at_once,
-    has_times,
-    in_time,
-    is_pictures,
-    shown,
-)
+from streamseg.sources.live import arrivals, tls
+from streamseg.sources.live.arrivals import Arrival, has_times
 from streamseg.sources.live.cameras import Camera, FeedLost
 from streamseg.sources.live.pacing import Lag, Sleep
 from streamseg.sources.live.playlists import Fetcher
 from streamseg.sources.live.rtp_loss import with_losses_marked
+from streamseg.sources.settings import SourceSettings
 
 _NO_PROBING = {"probesize": "32", "analyzeduration": "0"}
 _PLAYLIST_OPTIONS = {"live_start_index": "-2", "http_persistent": "0", "http_multiple": "0"}
 _SEGMENT_SECONDS = 15.0  # how long a playlist may go without a new segment
 _PLAYLIST_SPEED = 1.002  # so that no drift of the clocks leaves us behind
 _REMEMBERED_PACKETS = 2000
-
-
-class Timing(NamedTuple):
-    open_seconds: float
-    stall_seconds: float
-    max_lag_seconds: float
-    poll_seconds: float  # between snapshots
-    fps: float  # of frames that carry no times
+_OPEN_SECONDS = 3.0, 120.0  # the least and the most that one try to connect may take
+_SNAPSHOTS_A_SECOND = 10.0
 
 
 class CameraFeed:
     """Each call connects anew."""
 
-    def __init__(self, camera: Camera, timing: Timing) -> None:
-        self._camera, self._timing = camera, timing
-        self._stall = max(timing.stall_seconds, _SEGMENT_SECONDS if camera.is_playlist else 0)
+    def __init__(self, camera: Camera, settings: SourceSettings) -> None:
+        self._camera, self._settings, (least, most) = camera, settings, _OPEN_SECONDS
+        self._open_seconds = max(least, settings.stall_seconds, min(settings.connect_seconds, most))
+        self._poll_seconds = 1 / (settings.camera_fps or _SNAPSHOTS_A_SECOND)
+        self._stall = max(settings.stall_seconds, _SEGMENT_SECONDS if camera.is_playlist else 0)
         # FFmpeg times opening and probing apart, and a read may time out twice.
-        self.longest_silence = 3 * timing.open_seconds + 2 * self._stall + 2
+        self.longest_silence = 3 * self._open_seconds + 2 * self._stall + 2
         self._probe_longer = False
         self._played: deque[int] = deque(maxlen=_REMEMBERED_PACKETS)  # of a live playlist
         self._rushed: int | None = None  # the first packet of a stream that outran its clock
@@ -75,11 +62,11 @@ class CameraFeed:
                     raise
                 if not count:
                     yield Damaged(f"{self._camera.label}: a snapshot failed ({loss})"), None
-            sleep(asked + self._timing.poll_seconds - time.monotonic())
+            sleep(asked + self._poll_seconds - time.monotonic())
 
     def _connection(self, sleep: Sleep) -> Iterator[Arrival]:
         camera, began, opened = self._camera, time.monotonic(), False
-        fetcher = Fetcher(camera, self._timing.open_seconds) if camera.is_playlist else None
+        fetcher = Fetcher(camera, self._open_seconds) if camera.is_playlist else None
         try:
             with self._open(fetcher) as container:
                 opened = True
@@ -94,7 +81,7 @@ class CameraFeed:
             )
         if fetcher and fetcher.failure:
             raise fetcher.failure
-        timed_out = not opened and time.monotonic() - began >= self._timing.open_seconds
+        timed_out = not opened and time.monotonic() - began >= self._open_seconds
         if timed_out or issubclass(kind, av.ExitError):
             reason = "no answer in time"
         elif number == errno.EIO and not opened:
@@ -102,13 +89,13 @@ class CameraFeed:
         raise FeedLost(reason, issubclass(kind, av.HTTPUnauthorizedError | av.HTTPForbiddenError))
 
     def _open(self, fetcher: Fetcher | None) -> InputContainer:
-        camera, timeout = self._camera, (self._timing.open_seconds, self._stall)
+        camera, timeout = self._camera, (self._open_seconds, self._stall)
         if fetcher:
-            options = _PLAYLIST_OPTIONS | BRIEF_PROBING
+            options = _PLAYLIST_OPTIONS | arrivals.BRIEF_PROBING
             url = fetcher.playlist_url()
             return av.open(url, "r", "hls", options, timeout=timeout, io_open=fetcher.open)
         # Only a camera that needs the longer probing gets it.
-        quick = BRIEF_PROBING if camera.is_pushed else _NO_PROBING
+        quick = arrivals.BRIEF_PROBING if camera.is_pushed else _NO_PROBING
         options = camera.options | ({} if self._probe_longer else quick)
         return av.open(camera.target, "r", camera.format, options, timeout=timeout)
 
@@ -119,39 +106,38 @@ class CameraFeed:
             decoder = Decoder(container, camera.label, live=True)
         except StreamsegError as error:
             raise FeedLost(str(error).replace(camera.label, "it", 1)) from None
-        display, fps = Display(decoder.stream, camera.label), self._timing.fps
         frames = self._frames(container, decoder, sleep)
-        is_http = camera.scheme.startswith("http")
-        has_end = bool(container.duration) or (is_http and kind != "hls" and _has_size(container))
-        if is_http and is_pictures(container):
+        in_time = partial(arrivals.in_time, frames, decoder, self._settings.fps, sleep)
+        is_download = camera.is_http and kind != "hls" and _has_size(container)
+        if camera.is_http and arrivals.is_pictures(container):
             count = 0
-            for arrival in at_once(frames, display):
+            for arrival in arrivals.at_once(frames, decoder):
                 count += 1
                 yield arrival
             if count == 1 and kind != "mpjpeg":
                 raise _Snapshot
-        elif has_end or camera.format == "lavfi":  # these come as fast as asked for
+        elif container.duration or is_download or camera.format == "lavfi":  # as fast as asked for
             if not self._played:  # else it is the live playlist of before, now closed
-                yield from in_time(frames, decoder, display, fps, 1.0, sleep, math.inf)
+                yield from in_time(1.0, math.inf)
                 return
         elif kind == "hls":
-            yield from in_time(frames, decoder, display, fps, _PLAYLIST_SPEED, sleep)
-        elif is_http and has_times(container):
+            yield from in_time(_PLAYLIST_SPEED)
+        elif camera.is_http and has_times(container):
             began, seconds = time.monotonic(), 0.0
-            for arrival in in_time(frames, decoder, display, fps, CATCH_UP_SPEED, sleep):
+            for arrival in in_time(arrivals.CATCH_UP_SPEED):
                 if self._first == self._rushed:
                     return  # a recording of unstated length, which has been played
                 seconds = arrival[1] or 0.0
                 yield arrival
             self._rushed = self._first if time.monotonic() - began < seconds else None
         elif has_times(container) and camera.scheme:
-            lag = Lag(self._timing.max_lag_seconds if camera.is_rtsp else 0)
+            lag = Lag(self._settings.max_lag_seconds if camera.is_rtsp else 0)
             for frame in frames:
                 stamp = decoder.stamp(frame)
                 late = lag.is_late(stamp, time.monotonic())
-                yield None if late else shown(frame, display), stamp
+                yield None if late else arrivals.shown(frame, decoder), stamp
         else:
-            yield from at_once(frames, display)
+            yield from arrivals.at_once(frames, decoder)
         raise FeedLost("the stream ended")
 
     def _frames(self, container: InputContainer, decoder: Decoder, sleep: Sleep) -> Iterator[Frame]:
@@ -187,7 +173,7 @@ class CameraFeed:
         try:
             yield from packets
         except av.FFmpegError as error:
-            if error.errno != errno.EIO or not self._camera.scheme.startswith("http"):
+            if error.errno != errno.EIO or not self._camera.is_http:
                 raise
             # Without a stated length, hanging up is how an HTTP answer ends.
             if _has_size(container) and has_times(container):

@@ -1,33 +1,28 @@
 """A thread that always decodes, keeps only the newest frame, and reconnects."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from streamseg.arrays import Image
-from streamseg.base.damage import Damaged, DamageLog
+from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
+from streamseg.runtime.node import Capture, Context, Gap
 from streamseg.sources.clock import Clock
 from streamseg.sources.live.arrivals import Arrival
 from streamseg.sources.live.cameras import FeedLost
 from streamseg.sources.live.pacing import Sleep
+from streamseg.sources.settings import SourceSettings
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
 _PAUSE_WHEN_DENIED = 10.0  # cameras lock out a client that keeps failing to log in
 _CLOCK_SLACK = 1.0  # how far a timestamp may run ahead of its frame's arrival
 
+Feed = Callable[[Sleep], Iterator[Arrival]]
+
 log = logging.getLogger(__name__)
-
-
-class LiveFrame(NamedTuple):
-    number: int
-    connection: int
-    media_time: float
-    wall_time: float
-    monotonic_time: float
-    show: Callable[[], Image]  # converts, which only an admitted frame is worth
 
 
 class _Stopped(Exception):
@@ -35,28 +30,19 @@ class _Stopped(Exception):
 
 
 class LiveReader:
-    """`connect_seconds` is how long the first connection may take; None never gives up.
-
-    A feed that shows no sign of life for `hang_seconds` has hung.
-    """
+    """A feed that shows no sign of life for `hang_seconds` has hung."""
 
     def __init__(
-        self,
-        feed: Callable[[Sleep], Iterator[Arrival]],
-        label: str,
-        stall_seconds: float,
-        hang_seconds: float,
-        connect_seconds: float | None,
-        wake: Callable[[], None],
-        damage: DamageLog,
+        self, feed: Feed, label: str, hang_seconds: float, settings: SourceSettings, run: Context
     ) -> None:
-        self._feed, self._label, self._wake = feed, label, wake
-        self._stall, self._connect_seconds = stall_seconds, connect_seconds
-        self._hang, self._damage = hang_seconds, damage
+        self._feed, self._label, self._hang = feed, label, hang_seconds
+        self._stall, self._wake, self._damage = settings.stall_seconds, run.wake, run.damage
+        # Giving up is for typing errors. Beside working cameras, or later on, it would be final.
+        self._may_give_up = not run.restarted
+        self._connect_seconds = settings.connect_seconds if run.only_source else math.inf
         self.decoded = 0  # damaged frames too
-        self.connection = 0  # rises whenever one is lost
-        self.ended = False
-        self._newest: LiveFrame | None = None
+        self._broken = self._ended = False
+        self._newest: Capture | None = None
         self._error: Exception | None = None
         self._complaint: str | None = None
         # The camera's clock is free of the network's jitter; arrival is its backup.
@@ -66,13 +52,20 @@ class LiveReader:
         self._thread = threading.Thread(target=self._run, name="streamseg-reader", daemon=True)
         self._thread.start()
 
-    def take(self) -> LiveFrame | None:
-        """The newest frame, once. Raises what ended the thread."""
+    def take(self) -> Capture | Gap:
+        """The newest frame, once, or why there is none. Raises what ended the thread.
+
+        Its content is a function that converts it, which only an admitted frame is worth.
+        """
+        ended = self._ended  # read first, or a last frame could be missed
         with self._lock:
+            if self._broken:
+                self._broken = False
+                return Gap.BREAK
             frame, self._newest = self._newest, None
         if frame is None and self._error:
             raise self._error
-        return frame
+        return frame or (Gap.END if ended else Gap.NOT_YET)
 
     @property
     def state(self) -> Literal["connecting", "streaming", "lost"]:
@@ -84,7 +77,7 @@ class LiveReader:
     def watch(self) -> None:
         """A driver can block where FFmpeg's time-outs do not reach; only a restart helps then."""
         limit = self._hang
-        if not self.ended and time.monotonic() - self._alive_at > limit:
+        if not self._ended and time.monotonic() - self._alive_at > limit:
             time.sleep(0.2)  # the whole process may have been paused; let the thread speak
             if time.monotonic() - self._alive_at > limit:
                 raise TimeoutError(f"reading {self._label} has hung")
@@ -100,7 +93,7 @@ class LiveReader:
             pass
         except Exception as error:
             self._error = error
-        self.ended = True
+        self._ended = True
         self._wake()
 
     def _stay_connected(self) -> None:
@@ -113,14 +106,10 @@ class LiveReader:
             except FeedLost as loss:
                 reason, denied = str(loss), loss.denied
             with self._lock:
-                self._newest, self.connection = None, self.connection + 1
+                self._newest, self._broken = None, True
             self._wake()
-            waited = time.monotonic() - self._began
-            if (
-                not self.decoded
-                and self._connect_seconds is not None
-                and (denied or waited >= self._connect_seconds)
-            ):
+            overdue = time.monotonic() - self._began >= self._connect_seconds
+            if self._may_give_up and not self.decoded and (denied or overdue):
                 raise StreamsegError(f"cannot read {self._label}: {reason}")
             if reason != self._complaint:
                 log.warning("%s: %s; trying again", self._label, reason)
@@ -139,7 +128,7 @@ class LiveReader:
             now = self._frame_at = time.monotonic()
             times = round(self._clock.tick(stamp, now), 6), time.time(), now
             with self._lock:
-                self._newest = show and LiveFrame(self.decoded, self.connection, *times, show)
+                self._newest = show and Capture(self.decoded, *times, show)
                 self.decoded += 1
             self._wake()
             if self._complaint:

@@ -1,4 +1,4 @@
-"""The overlay as H.264 that a browser plays."""
+"""The overlay as H.264 that a browser plays, and labels as lossless 16-bit FFV1 in Matroska."""
 
 import av
 import cv2
@@ -6,6 +6,7 @@ import numpy as np
 
 from streamseg.arrays import Image
 from streamseg.base.results import Result
+from streamseg.outputs.destinations import next_part
 from streamseg.outputs.overlay import overlay
 from streamseg.outputs.recorder import Recorder
 from streamseg.outputs.writer import Target, Writer
@@ -20,6 +21,26 @@ class OverlayWriter(Writer):
     def write(self, result: Result, picture: Image | None) -> None:
         assert picture is not None
         write_h264(self._recorder, overlay(picture, result.labels), result.media_time)
+
+    def close(self) -> None:
+        self._recorder.close()
+
+
+class LabelVideoWriter(Writer):
+    """Scaling would spoil labels, so a new frame size begins a new file: out.2.mkv and so on."""
+
+    def __init__(self, target: Target) -> None:
+        self._path, self._recorder = target.path, Recorder(target.first_part())
+
+    def write(self, result: Result, picture: object) -> None:
+        size = result.runs.shape[::-1]
+        if self._recorder.size not in ((), size):
+            self._recorder.close()
+            self._recorder = Recorder(next_part(self._path))
+        if not self._recorder.size:
+            self._recorder.add_stream("ffv1", size, "gray16le", {})
+        frame = av.VideoFrame.from_ndarray(result.labels, "gray16le")
+        self._recorder.write(frame, result.media_time)
 
     def close(self) -> None:
         self._recorder.close()

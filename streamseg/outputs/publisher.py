@@ -9,6 +9,7 @@ from streamseg.base.results import Result
 from streamseg.net import published
 from streamseg.net.binding import BoundSocket
 from streamseg.net.published import State, Status
+from streamseg.outputs.writer import Target, Writer
 
 _QUIET_SECONDS = 0.5  # without a result, before statuses are sent
 _STALLED_SECONDS = 1.5
@@ -18,32 +19,31 @@ _QUEUE = 32  # messages per subscriber; past that, it misses them
 log = logging.getLogger(__name__)
 
 
-class Publisher:
-    def __init__(self, endpoint: str, source: str, live: bool) -> None:
-        self._source, self._live = source, live
+class Publisher(Writer):
+    def __init__(self, target: Target) -> None:
+        self._source, self._live = target.source, target.live
         self._last_result = time.monotonic()
-        self._bound = BoundSocket(zmq.PUB, endpoint, "publish", sndhwm=_QUEUE, maxmsgsize=4096)
-        self._socket = self._bound.socket
+        self._bound = BoundSocket(zmq.PUB, target.value, "publish", sndhwm=_QUEUE, maxmsgsize=4096)
         self._joined_by = time.monotonic() + _JOIN_SECONDS
 
-    def write(self, result: Result) -> None:
+    def write(self, result: Result, picture: object) -> None:
         data = published.encode(result)
         if len(data) > published.LARGEST_MESSAGE:
             log.warning("frame %d is too intricate to publish (%d bytes)", result.index, len(data))
             return
-        self._socket.send(data)
+        self._bound.socket.send(data)
         self._last_result = time.monotonic()
 
-    def report(self, state: State) -> None:
+    def notice(self, state: State) -> None:
         """Say what the source is doing, unless results are saying so already."""
         quiet = time.monotonic() - self._last_result
         if state != "streaming" or quiet > _QUIET_SECONDS:
             state = "stalled" if state == "streaming" and quiet > _STALLED_SECONDS else state
             status = Status(self._source, state, self._live, time.time(), time.monotonic())
-            self._socket.send(published.encode(status))
+            self._bound.socket.send(published.encode(status))
 
     def close(self) -> None:
         # A short file can be over before a waiting subscriber is in, which would then wait forever.
         time.sleep(max(0.0, self._joined_by - time.monotonic()))
-        self.report("ended")
+        self.notice("ended")
         self._bound.close()
