@@ -108,7 +108,9 @@ def test_the_example_node_by_import_path_and_by_entry_point(folder):
 
 def test_settings_and_links_in_the_manual_exist():
     for name, text in PAGES.items():
-        for node, key in re.findall(rf"\b({'|'.join(registered_types())})\.(\w+)(?=[=`])", text):
+        for node, key in re.findall(
+            rf"\b({'|'.join(registered_types())})\.(?!py)(\w+)(?=[=`])", text
+        ):
             assert key in node_class(node).Settings.__struct_fields__, (name, node, key)
         for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", text):
             path = ROOT / ("" if name == "README.md" else "docs") / target

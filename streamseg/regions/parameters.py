@@ -71,6 +71,7 @@ class Revision(NamedTuple):
     threshold_range: float = 6.5  # from the finest granularity to the coarsest
     first: float = 1.0  # of it, for a scene's first grouping: a join is easier than a split
     split: float = 1.95  # of it, as hysteresis: a region splits only above this
+    join_seconds: float = 0.1  # two regions that touch for a moment must not join for good
     stray_likeness: float = 0.38  # a detached piece keeps its id while its colours are this alike
     stray_distance: float = 1.3  # in their sides: how far a thing's parts may lie apart
     stirred: float = 0.3  # the share of active pixels from which a piece may change its id

@@ -15,6 +15,7 @@ from streamseg.regions.merging import ACTIVE, AREA, X, Y
 from streamseg.regions.pieces import FrameCut, Holdings, Pieces, colour_histograms, cut_pieces
 from streamseg.regions.track_store import TrackStore, is_stuff
 from streamseg.vision import palette
+from streamseg.vision.averaging import blend
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.motion import Link, warp
 from streamseg.vision.palette import COLOURS
@@ -31,6 +32,7 @@ class RegionTracker:
     _background: BackgroundModel
     _classifier: Classifier
     _models: propagation.Models
+    _distances: Distances
 
     def __init__(self, store: TrackStore) -> None:
         self._store = store
@@ -43,6 +45,8 @@ class RegionTracker:
     ) -> LabelMap:
         colours, motion = palette.quantise(cues.lab), cues.motion
         self._tuned = parameters.choose(graph.deep.size > 0, graph.greyness)
+        if motion.after_cut:
+            self._distances = {}
         if motion.link is Link.BREAK:
             self._set_aside = (
                 dict(self._store.tracks),
@@ -198,15 +202,20 @@ class RegionTracker:
     def _join(
         self, regions: merging.Grouping, distances: Distances, threshold: float, size: int
     ) -> Ints:
-        """Each slot's successor: itself, or a larger region that it resembles."""
+        """Each slot's successor: itself, or a larger region that it has resembled for a while."""
         anchored = self._store.anchored
         area = np.bincount(regions.owners, regions.rows[:, AREA], size)
         stirred = np.bincount(regions.owners, regions.rows[:, ACTIVE], size) > 0
+        seconds = self._elapsed, self._tuned.revision.join_seconds
+        self._distances = {
+            pair: blend(self._distances.get(pair, max(new, threshold)), new, *seconds)
+            for pair, new in distances.items()
+        }
         successor = np.arange(size, dtype=np.int32)
         gone: set[int] = set()
         grown: set[int] = set()  # these may take in more, but are no longer what was compared
         for _, pair in sorted(
-            (distance, pair) for pair, distance in distances.items() if distance < threshold
+            (distance, pair) for pair, distance in self._distances.items() if distance < threshold
         ):
             small, large = sorted(pair, key=lambda slot: (slot in anchored, area[slot]))
             if (

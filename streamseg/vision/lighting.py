@@ -13,6 +13,7 @@ GREY_CHROMA, FULL_CHROMA = 2.8, 5.0  # RMS Lab distance from the cast: of grey, 
 _MOST_CHROMA = 20.0  # that one pixel counts for, so that a coloured caption leaves a picture grey
 CHANGE = 5.0  # the Lab shift of the whole picture that colour models do not survive
 CHANGE_SECONDS = 0.5  # slower changes are left to the models' own learning
+USUAL_SPREAD, MOST_GAIN = 45.0, 2.5  # of L, to which a flat grey picture is stretched
 _STEP = 7  # pixels between samples
 
 
@@ -20,12 +21,15 @@ def to_lab(image: Image) -> tuple[Image, float]:
     """A BGR picture in 8-bit Lab, and its greyness: 0 in colour, 1 from a night camera.
 
     An infrared picture is often tinted. Its tint tells nothing apart, so it is taken out.
+    Brightness is all that is left, so its contrast is raised if it is low.
     """
     lab = cv2.cvtColor(image, cv2.COLOR_BGR2Lab)
     cast, chroma = _fit_cast(lab, _STEP)
     greyness = float(np.interp(chroma, (GREY_CHROMA, FULL_CHROMA), (1, 0)))
     if greyness:
-        _remove_cast(lab, cast * np.float32(greyness))
+        mean, spread = (each[0, 0] for each in cv2.meanStdDev(lab[::_STEP, ::_STEP]))
+        gain = np.clip(USUAL_SPREAD / (spread + 1), 1, MOST_GAIN) ** greyness
+        _correct(lab, cast * np.float32(greyness), gain, 128 + (mean - 128) / gain - gain * mean)
     return lab, greyness
 
 
@@ -114,9 +118,10 @@ def _fit_cast(lab: Image, step: int) -> tuple[Floats, float]:
 
 
 @kernel
-def _remove_cast(lab: Image, cast: Floats) -> None:
+def _correct(lab: Image, cast: Floats, gain: float, offset: float) -> None:
     for y in range(lab.shape[0]):
         for x in range(lab.shape[1]):
             for axis in range(2):
                 value = f32(lab[y, x, axis + 1]) - cast[axis] - cast[axis + 2] * f32(lab[y, x, 0])
                 lab[y, x, axis + 1] = min(max(value + f32(0.5), f32(0)), f32(255))
+            lab[y, x, 0] = min(max(gain * lab[y, x, 0] + offset + 0.5, 0), 255)
