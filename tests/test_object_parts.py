@@ -8,11 +8,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg
+from scipy.ndimage import gaussian_filter
+from scipy.spatial.distance import cosine
 
 from streamseg.objects import saliency
 from streamseg.objects.covariance import l2ecm
+from streamseg.objects.crop import Box, Crop
 from streamseg.objects.cut import cut_within
 from streamseg.objects.flow import own_motion
+from streamseg.objects.frame import VideoFrame
+from streamseg.objects.paper_tracker import YuvModel, pixel_weights
+from streamseg.objects.parameters import PAPER
 from streamseg.objects.weights import combine, local_weights
 from streamseg.vision.barrier import barrier_distance
 
@@ -38,17 +44,72 @@ def test_saliencies_follow_their_formulas():
     f, p = rng.normal(size=(9, 15)), rng.random((9, 2)) * 20
     temporal, spread = (
         saliency.temporal_saliency(f, p, f[:4], p[:4], 5),
-        saliency.spatial_spread(f, p, 3),
+        saliency.spatial_spread(f, p, 0.5),
     )
     for i in range(9):
         w = np.exp(-((p[i] - p[:4]) ** 2).sum(axis=1) / 50)
-        d = 1 - f[:4] @ f[i] / np.linalg.norm(f[:4], axis=1) / np.linalg.norm(f[i])
-        assert temporal[i] == pytest.approx((w / w.sum() / (d + 0.01)).sum())
-        w = np.exp(-((f[i] - f) ** 2).sum(axis=1) / 18)
+        d = np.array([cosine(f[i], other) for other in f])
+        assert temporal[i] == pytest.approx((w / (d[:4] + PAPER.least_distance)).sum(), rel=1e-4)
+        w = np.exp(-d / 0.5)
         w /= w.sum()
-        assert spread[i] == pytest.approx((((p - w @ p) ** 2).sum(axis=1) * w).sum())
-    odds = saliency.saliency_odds(np.array([[0.0, 2, 8, 10]]), np.array([[0, 0, 1, 1]], np.uint8))
-    assert odds[0] == pytest.approx(np.log([1 / 9, 1 / 7, 7, 9]))
+        assert spread[i] == pytest.approx((((p - w @ p) ** 2).sum(axis=1) * w).sum(), rel=1e-4)
+    values = np.array([0.0, 2, 8, 10])
+    gaps = np.abs(values - [[9], [1]])  # from the object's mean, and from the background's
+    as_background, as_object = -np.log(gaps / gaps.sum(axis=0))
+    assert saliency.saliency_odds(values, 1, 9) == pytest.approx(as_background - as_object)
+
+
+def crop_of(image, window):
+    labels = np.arange(400, dtype=np.uint16).reshape(20, 20).repeat(8, 0).repeat(8, 1)
+    return Crop(VideoFrame((160, 160), image, image, image, labels, 0.0, 0), Box(*window))
+
+
+def test_saliency_is_judged_by_its_means_over_the_whole_previous_frame():
+    images = np.random.default_rng(0).integers(0, 256, (2, 160, 160, 3), np.uint8)
+    before, now = (crop_of(image, (0, 0, 80, 80)) for image in images)
+    truth = np.zeros((160, 160), np.uint8)
+    truth[16:48, 24:64] = 1
+    cue = saliency.SpatialSaliency()
+    cue.learn(before, before.sample(truth), 0.0)
+    old, new = (
+        saliency.spatial_spread(*frame.descriptors, PAPER.feature_sigma)[frame.superpixels]
+        for frame in (before.frame, now.frame)
+    )
+    odds = saliency.saliency_odds(new, old[truth == 0].mean(), old[truth == 1].mean())
+    expected = now.sample(odds).clip(-PAPER.surest, PAPER.surest)
+    np.testing.assert_allclose(cue.evidence(now, truth), expected, atol=0.02)
+
+
+def test_the_colour_model_is_a_ratio_of_smoothed_yuv_histograms_that_adapt():
+    images = np.random.default_rng(0).integers(90, 150, (2, 160, 160, 3), np.uint8)
+    mask = (images[0, ..., 2] > 130).view(np.uint8)
+    model, histograms = YuvModel(), []
+    for image in images:
+        model.learn(crop_of(image, (0, 0, 160, 160)), mask, PAPER.memory * np.log(2))
+        yuv = cv2.cvtColor(image, cv2.COLOR_BGR2YUV)
+        counts = [np.histogramdd(yuv[mask == s], PAPER.bins, [(0, 256)] * 3)[0] for s in (0, 1)]
+        histograms.append([gaussian_filter(c / c.sum(), PAPER.bin_sigma) for c in counts])
+    outside, inside = np.mean(histograms, axis=0) + PAPER.least_share
+    expected = np.log(inside / outside)[*(yuv // (256 // PAPER.bins)).transpose(2, 0, 1)]
+    found = model.evidence(crop_of(images[1], (0, 0, 160, 160)), mask)
+    np.testing.assert_allclose(found, expected.clip(-PAPER.surest, PAPER.surest), atol=1e-3)
+
+
+def test_the_papers_local_weights_follow_their_formula():
+    rng = np.random.default_rng(0)
+    mask = np.zeros((160, 160), np.uint8)
+    mask[:70, 30:] = 1
+    cues = (rng.normal(size=(3, 160, 160)) + np.multiply.outer([3, 1, -1], mask)).astype(np.float32)
+    priors, reach = np.array([0.4, 0.4, 0.2], np.float32), PAPER.window // 2
+    weights = pixel_weights(cues, mask, priors)
+    for y, x in (70, 100), (2, 31), (68, 28), (72, 159):
+        window = np.s_[max(0, y - reach) : y + reach + 1, max(0, x - reach) : x + reach + 1]
+        back, fore = (cues[:, *window][:, mask[window] == side] for side in (0, 1))
+        power = (fore.mean(1) - back.mean(1)) / (fore.std(1) + back.std(1) + PAPER.least_spread)
+        assert weights[:, y, x] == pytest.approx(power.clip(0) / power.clip(0).sum(), abs=1e-4)
+        assert weights[2, y, x] == 0  # it points the wrong way
+    assert (weights[:, 150, 80] == priors).all()  # far from the edge
+    assert (priors == pixel_weights(0 * cues, mask, priors).T).all()  # no cue separates
 
 
 @given(st.integers(0, 999))

@@ -77,6 +77,36 @@ def test_every_start_and_preset_follows_the_box(start):
     assert last.regions[1].area == (last.labels == 1).sum()
 
 
+@pytest.mark.parametrize("weights", ["local", "global"])
+def test_the_paper_preset_leaves_a_look_alike_beside_the_object(weights):
+    def twin(index, image, truth):
+        paste(image, truth, 60, 42, (36, 36), RED, 4)
+
+    images, truths = scene(range(106, 150, 2), twin)
+    mask, settings = truths[0] == 3, {"object_tracker.weights": weights}
+    results = track(images, mask=mask, preset="paper", settings=settings)
+    assert min(iou(r.labels == 1, t == 3) for r, t in zip(results, truths, strict=True)) > 0.85
+
+
+@pytest.mark.parametrize("name", ["anchor", "shape", "colour", "temporal", "spatial", "smoothness"])
+def test_each_weight_counts_in_the_paper_preset(name):
+    images, truths = scene(range(20, 38, 3))
+    noise = np.random.default_rng(0).normal(0, 60, np.shape(images))
+    images = list((images + noise).clip(0, 255).astype(np.uint8))
+    plain, changed = (
+        track(images, mask=MASK, preset="paper", settings=settings)
+        for settings in ({}, {f"object_tracker.{name}": 5})
+    )
+    assert iou(plain[-1].labels == 1, truths[-1] == 3) > 0.7
+    assert any((a.labels != b.labels).any() for a, b in zip(plain, changed, strict=True))
+
+
+def test_the_saliencies_serve_the_default_too():
+    images, truths = scene(range(20, 50, 3))
+    settings = {"object_tracker.temporal": 1, "object_tracker.spatial": 0.5}
+    assert iou(track(images, mask=MASK, settings=settings)[-1].labels == 1, truths[-1] == 3) > 0.85
+
+
 def test_auto_waits_until_there_is_something():
     images, truths = scene([None] * 40 + list(range(-36, 60, 4)))
     results = track(images, auto=True)

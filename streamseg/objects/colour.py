@@ -34,7 +34,7 @@ def colour_shares(crop: Crop, mask: ByteMap) -> Matrix:
 
 
 class ColourModel:
-    """The paper's model: smoothed YUV histograms that are updated from frame to frame."""
+    """Smoothed YUV histograms that are updated from frame to frame."""
 
     def __init__(self, background: float = MEMORY.adaptive, own: float = MEMORY.adaptive) -> None:
         self._seconds = background, own
@@ -82,14 +82,14 @@ _CELL_OF = (_CELL[:, None] * _CELLS + _CELL).astype(np.uint16)
 
 def _fine_bins(crop: Crop) -> LabelMap:
     if crop.is_grey:
-        return _joint_bins(_STEPS, _STEPS, *crop.derived(_textures))
+        return joint_bins(_STEPS, _STEPS, *crop.derived(_textures))
     light, *chroma = cv2.split(cv2.cvtColor(crop.image, cv2.COLOR_BGR2YUV))
-    return _joint_bins(_STEPS, _STEPS, light, *(cv2.LUT(each, _companding()) for each in chroma))
+    return joint_bins(_STEPS, _STEPS, light, *(cv2.LUT(each, _companding()) for each in chroma))
 
 
 def _coarse_bins(crop: Crop) -> LabelMap:
     if crop.is_grey:
-        return _joint_bins(palette.LIGHT_STEPS, palette.CHROMA_STEPS, *crop.derived(_textures))
+        return joint_bins(palette.LIGHT_STEPS, palette.CHROMA_STEPS, *crop.derived(_textures))
     return crop.colours
 
 
@@ -103,7 +103,7 @@ def _textures(crop: Crop) -> tuple[ByteMap, ByteMap, ByteMap]:
 
 
 @kernel
-def _joint_bins(
+def joint_bins(
     light_steps: int, steps: int, light: ByteMap, second: ByteMap, third: ByteMap
 ) -> LabelMap:
     bins = np.empty(light.shape, np.uint16)

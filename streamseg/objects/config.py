@@ -44,6 +44,12 @@ class TrackerConfig:
     recover: bool  # let go of an object that has vanished, and look for it
 
     @property
+    def is_paper(self) -> bool:
+        """Whether it uses nothing but the paper's cues."""
+        used = {name for name, weight in self.weights.items() if weight > 0}
+        return not self.shape and used <= {"colour", "temporal", "spatial"}
+
+    @property
     def learner(self) -> Callable[[], Cue] | None:
         """The cue, beyond colour and motion, that can help to start."""
         return self.cues["deep"] if self.weights.get("deep") else None

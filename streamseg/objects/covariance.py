@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, LabelMap, Matrix
-from streamseg.objects.parameters import SALIENCY
+from streamseg.objects.parameters import PAPER
 from streamseg.vision.pooling import pool_rows
 
 _UPPER = np.triu_indices(5)
@@ -24,7 +24,5 @@ def l2ecm(grey: ByteMap, superpixels: LabelMap) -> tuple[Matrix, Matrix]:
     covariance = np.zeros((count, 5, 5))
     covariance[:, *_UPPER] = pool_rows(labels, count, products) / np.maximum(area - 1, 1)
     energies, axes = np.linalg.eigh(covariance, UPLO="U")
-    logarithm = (
-        axes * np.log(energies.clip(0) + SALIENCY.ridge)[:, None, :] @ axes.transpose(0, 2, 1)
-    )
+    logarithm = axes * np.log(energies.clip(0) + PAPER.ridge)[:, None, :] @ axes.transpose(0, 2, 1)
     return logarithm[:, *_UPPER].astype(np.float32), means[:, 5:]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 class Memory(NamedTuple):
     """The time constants of the running averages, in seconds."""
 
-    adaptive: float = 0.3  # the paper's colour model
+    adaptive: float = 0.3  # the adaptive colour model
     recent: float = 1.0  # surroundings, local colours, the filter, and the object's size
     identity: float = 2.0  # what a hidden object is recognised by
     anchor: float = 5.0  # the anchored colours
@@ -66,14 +66,20 @@ class Motion(NamedTuple):
     grey_gain: float = 2.5  # it counts this much more where there is no colour
 
 
-class Saliency(NamedTuple):
-    """The paper's two saliencies. Its own sigmas have no units."""
+class Paper(NamedTuple):
+    """What Gu, Ma and Xie leave open. Their own sigmas have no units."""
 
     position_sigma: float = 1.0  # superpixel widths
-    feature_sigma: float = 1.0  # in L2ECM's units
+    feature_sigma: float = 0.05  # its square is a cosine distance
     ridge: float = 0.01  # a flat patch has a singular covariance, which has no logarithm
-    least_distance: float = 0.01  # by cosine; the paper divides by it
-    surest: float = 3.0
+    least_distance: float = 0.003  # by cosine; equation 3 divides by it
+    bins: int = 32  # for each of Y, U and V
+    bin_sigma: float = 0.4  # bins
+    least_share: float = 0.00001  # added to each bin's
+    memory: float = 2.0  # seconds, of the histograms
+    surest: float = 8.0  # equation 7 is infinite at either mean
+    window: int = 41  # pixels: the side of equation 8's
+    least_spread: float = 0.01  # equation 8 divides by it
 
 
 class Weighting(NamedTuple):
@@ -154,6 +160,6 @@ class Noticing(NamedTuple):
 
 
 MEMORY, WINDOW, HISTOGRAMS, REGRESSION = Memory(), Window(), Histograms(), Regression()
-SHAPE, MOTION, SALIENCY, WEIGHTING = ShapePrior(), Motion(), Saliency(), Weighting()
+SHAPE, MOTION, PAPER, WEIGHTING = ShapePrior(), Motion(), Paper(), Weighting()
 FOLLOWING, LIFE, SEARCH = Following(), Life(), Redetection()
 STARTING, NOTICING = Starting(), Noticing()

@@ -13,6 +13,7 @@ from streamseg.objects.crop import Crop
 from streamseg.objects.filters import FilterCue
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.mask_tracker import MaskTracker
+from streamseg.objects.paper_tracker import PaperTracker
 from streamseg.objects.parameters import LIFE
 from streamseg.objects.search import AppearanceModel, Search
 
@@ -32,7 +33,8 @@ class Target:
 
     def place(self, crop: Crop, mask: ByteMap) -> None:
         """Follow it from here."""
-        self.tracker = MaskTracker(self._config, crop, mask)
+        kind = PaperTracker if self._config.is_paper else MaskTracker
+        self.tracker = kind(self._config, crop, mask)
         self.odds: Matrix = mask.astype(np.float32)
         self._seen(crop, mask, AppearanceModel.of(crop, mask))
 
