@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
+import numpy as np
 from msgspec import Meta
 
 from streamseg.arrays import Floats, Matrix
@@ -33,7 +34,9 @@ class LowRankSettings(NodeSettings, frozen=True):
     directions: Annotated[
         int, Meta(ge=1, le=152, description="singular directions of X to keep")
     ] = 16
-    iterations: Annotated[int, Meta(ge=1, le=500, description="the most a clip")] = 3
+    iterations: Annotated[
+        int, Meta(ge=0, le=500, description="the most a clip; 0 passes X on as it is")
+    ] = 3
     tolerance: Annotated[float, Meta(gt=0, le=1, description="the residual to stop at")] = 1e-3
 
 
@@ -52,6 +55,10 @@ class LowRankSolver(Node):
 
     def process(self, clip: Observations) -> Iterator[Affinity]:
         settings, rows = self.settings, clip.histograms
+        head = clip.stamp, clip.number, clip.new_frames
+        if not settings.iterations:  # Z = X^T X
+            yield Affinity(*head, rows.T, rows.T, np.ones(rows.shape[1], np.float32))
+            return
         if settings.enhancement == "all":
             rows = enhance_densely(rows, settings.strength, settings.threshold)
         else:
@@ -65,4 +72,4 @@ class LowRankSolver(Node):
             directions=settings.directions,
         )
         factors = solved.basis, solved.coefficients, solved.singular_values
-        yield Affinity(clip.stamp, clip.number, clip.new_frames, *factors)
+        yield Affinity(*head, *factors)

@@ -34,7 +34,7 @@ class NcutSettings(NodeSettings, frozen=True):
     ] = "neighbours"
     affinity: Annotated[bool, Meta(description="weigh neighbours by the low-rank affinity")] = True
     parts: Annotated[
-        int, Meta(ge=2, le=1000, description="parts a clip, at the middle granularity")
+        int, Meta(ge=2, le=10**6, description="parts a clip, at the middle granularity")
     ] = 160
 
 

@@ -281,3 +281,11 @@ def test_patches_that_fade_into_the_wall_all_join_it_together():
 
     results = segment(frames())
     assert len(results[0].regions) == 7 and len(results[-1].regions) == 1
+
+
+@pytest.mark.parametrize("settings", [{"lrd.iterations": 0}, {"ncut.parts": 10**6}])
+def test_the_solver_and_the_cut_can_each_be_left_out(settings):
+    results, truths = run(moving_scene(8), settings=settings)
+    assert len(set(ids_of(3, results, truths))) == 1
+    images = [image for image, _ in scene(2)]
+    assert not same_labels(segment(images, settings=settings), segment(images))

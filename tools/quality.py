@@ -32,9 +32,11 @@ RUNS: dict[str, tuple[str, Settings]] = {
     "default": ("default", {}),
     "learned": ("learned", {}),
     "paper": ("paper", {}),
-    "default, no LRD affinity": ("default", {"ncut.affinity": False}),
+    "default, plain histograms for the solver": ("default", {"lrd.iterations": 0}),
+    "default, no affinity": ("default", {"ncut.affinity": False}),
     "default, one LRD iteration": ("default", {"lrd.iterations": 1}),
     "default, no enhancement": ("default", {"lrd.strength": 0}),
+    "default, no Ncut": ("default", {"ncut.parts": 10**6}),
     "default, no flow": ("default", {"features.flow": False}),
     "default, clips as when live": ("default", {"clip_buffer.max_wait_ms": 45}),
     "learned, clips as when live": ("learned", {"clip_buffer.max_wait_ms": 25}),
@@ -85,8 +87,31 @@ def total(tallies: Iterable[Tally]) -> float:
     return reduce(Tally.plus, tallies).f
 
 
+def count_regions(case: Path, preset: str, settings: Settings) -> float:
+    results = streamseg.segment(case / "video.mp4", preset, False, max_frames=24, settings=settings)
+    return statistics.mean(len(result.regions) for result in results)
+
+
+def matched(data: Path, settings: Settings) -> Settings:
+    """With the granularity that gives as many regions as the default has, on DAVIS's first frames.
+
+    Leaving a part out makes regions coarser or finer, which alone would move every score.
+    """
+
+    def count(settings: Settings) -> float:
+        return statistics.mean(over(count_regions, data, "objects/davis-*", "default", settings))
+
+    wanted, granularity = count({}), 0.5
+    for _ in range(2):  # the count grows about e times for each fifth of the range
+        ratio = wanted / count(settings | {"ncut.granularity": granularity})
+        granularity = float(np.clip(granularity + np.log(ratio) / 5, 0, 1))
+    return settings | {"ncut.granularity": granularity}
+
+
 def measure(data: Path, name: str) -> dict[str, float]:
     run = RUNS[name]
+    if name.startswith("default, ") and "live" not in name:
+        run = "default", matched(data, run[1])
     vpr, flicker = zip(*over(score_scene, data, "scenes/*", *run), strict=True)
     row = with_held_out("VPR F", vpr) | with_held_out("flicker", flicker)
     for title, pattern in (("BPR F", "stills/*"), ("BSDS BPR F", "bsds/*")):
