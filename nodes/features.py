@@ -1,7 +1,7 @@
 """Describes each frame's superpixels and their motion."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -32,6 +32,10 @@ class Cues(Message, frozen=True):
 
 class FeatureSettings(NodeSettings, frozen=True):
     flow: Annotated[bool, Meta(description="follow motion between frames")] = True
+    histograms: Annotated[
+        Literal["fast", "paper"],
+        Meta(description="the paper's have directions over 180 degrees and interpolated colours"),
+    ] = "fast"
     embedding: Annotated[bool, Meta(description="also take an embedding node's features")] = False
 
 
@@ -48,7 +52,7 @@ class FeatureExtractor(Node):
             self.inputs += (Embedding,)
 
     def reset(self) -> None:
-        self._describer = Describer(self.settings.flow)
+        self._describer = Describer(self.settings.flow, self.settings.histograms == "paper")
 
     def process(
         self, superpixels: Superpixels, embedding: Embedding | None = None

@@ -31,6 +31,7 @@ class LowRankSettings(NodeSettings, frozen=True):
     threshold: Annotated[float, Meta(ge=0, lt=1, description="the paper's tau")] = 0.7
     rank: Annotated[int, Meta(ge=1, le=152, description="the paper's r")] = 8
     sparsity: Annotated[float, Meta(gt=0, le=1000, description="the paper's lambda")] = 0.7
+    penalty: Annotated[float, Meta(ge=1e-6, le=1e6, description="the paper's first beta")] = 10.0
     directions: Annotated[
         int, Meta(ge=1, le=152, description="singular directions of X to keep")
     ] = 16
@@ -70,6 +71,7 @@ class LowRankSolver(Node):
             tolerance=settings.tolerance,
             max_iterations=settings.iterations,
             directions=settings.directions,
+            penalty=settings.penalty,
         )
         factors = solved.basis, solved.coefficients, solved.singular_values
         yield Affinity(*head, *factors)

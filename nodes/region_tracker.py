@@ -8,7 +8,7 @@ from msgspec import Meta
 from streamseg.nodes.features import Cues
 from streamseg.nodes.ncut import Parts
 from streamseg.regions.identity import ID_COUNT, IdPool
-from streamseg.regions.overlap import OverlapMatcher
+from streamseg.regions.overlap import OverlapMatcher, StreamingCut
 from streamseg.regions.table import slot_velocities, tabulate
 from streamseg.regions.track_store import TrackStore
 from streamseg.regions.tracking import RegionTracker
@@ -49,12 +49,14 @@ class RegionTrackerNode(Node):
         self._store = TrackStore(pool, self.settings.memory_seconds)
         method = RegionTracker if self.settings.method == "models" else OverlapMatcher
         self._labeller = method(self._store)
+        self._streaming = StreamingCut()
 
     def process(self, picture: Picture, cues: Cues, parts: Parts) -> Iterator[Segmentation]:
         pixels, motion = cues.pixels, cues.pixels.motion
         if motion.after_cut:  # as is the first frame of every epoch
             self._upsampler = Upsampler(cues.image.shape, picture.image.shape)
-        slots = self._labeller.update(pixels, cues.graph, parts.cut, cues.stamp.index)
+        cut = self._streaming.constrain(parts.cut, parts.relaxed)
+        slots = self._labeller.update(pixels, cues.graph, cut, cues.stamp.index)
         full = self._upsampler.enlarge(slots, cues.image, picture.image, motion.active)
         if picture.ignored:
             full = blank(full, picture.ignored)

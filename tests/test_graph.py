@@ -62,7 +62,12 @@ def test_the_default_graph_has_eight_nodes_in_eight_processes():
 def test_a_file_from_windows_equals_a_clean_one(tmp_path):
     text = 'extends = "paper"\n[nodes.ncut]\nparts = 5\n'
     clean = load(tmp_path, text.encode())
-    assert clean["ncut"] == {"inputs": ["clip_buffer", "lrd"], "graph": "all", "parts": 5}
+    assert clean["ncut"] == {
+        "inputs": ["clip_buffer", "lrd"],
+        "graph": "all",
+        "locality": 0.2,
+        "parts": 5,
+    }
     assert load(tmp_path, text.replace("\n", "\r\n").encode("utf-8-sig")) == clean
 
 

@@ -130,7 +130,35 @@ def test_the_default_follows_the_demos_cut_outs_without_flicker():
 
 def test_the_paper_preset_keeps_its_quality():
     results, truths = run(moving_scene(12), preset="paper")
-    assert score_regions(results, truths).vpr.f > 0.38  # 0.46 as measured
+    scores = score_regions(results, truths)
+    assert scores.vpr.f > 0.75  # 0.91 as measured
+    assert scores.flicker < 0.06  # 0.03
+
+
+def test_granularity_sweeps_the_paper_presets_scale():
+    image, _ = next(iter(moving_scene(1)))
+    runs = (segment([image], preset="paper", settings={"ncut.granularity": g}) for g in (0, 0.5, 1))
+    coarse, middle, fine = (len(result.regions) for (result,) in runs)
+    assert coarse < middle < fine
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"clip_buffer.overlap": 0},
+        {"clip_buffer.length": 4, "clip_buffer.overlap": 3},
+        {"clip_buffer.max_wait_ms": 0},
+        {"tracker.method": "models"},
+        {"ncut.graph": "neighbours"},
+        {"ncut.parts": 1000},
+        {"superpixelizer.count": 4},
+    ],
+    ids=str,
+)
+def test_the_papers_stages_mix_with_other_settings(frames, settings):
+    results = segment(frames[:7], preset="paper", settings=settings)
+    assert [result.index for result in results] == list(range(7))
+    assert all(result.labels.min() >= 1 for result in results)
 
 
 def test_the_paper_preset_carries_ids_across_clips():

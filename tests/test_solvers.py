@@ -6,14 +6,17 @@ from hypothesis import strategies as st
 from streamseg.regions.enhancement import enhance_densely, enhance_locally
 from streamseg.regions.identity import ID_COUNT, IdPool
 from streamseg.regions.low_rank import affinity_vectors, decompose, dense_affinity, random_start
-from streamseg.regions.ncut import sparse_ncut, spectral_ncut
+from streamseg.regions.ncut import sparse_ncut
+from streamseg.regions.overlap import RelaxedCut, StreamingCut
+from streamseg.regions.pieces import FrameCut
+from streamseg.regions.spectral import contract, relax, spectral_ncut
 
 
-def paper_solver(x, rank, sparsity, tolerance, most):
+def paper_solver(x, rank, sparsity, tolerance, most, beta):
     """Equations 7 to 11 as printed, with the n x n inverse."""
     n = x.shape[1]
     v, uv = random_start(rank, n, 0).astype(float), np.zeros((n, n))
-    e, y, beta = np.zeros_like(x), np.zeros_like(x), 10.0
+    e, y = np.zeros_like(x), np.zeros_like(x)
     for iteration in range(1, most + 1):
         inverse = np.linalg.inv(beta * x.T @ x + 2 * np.eye(n))
         z = inverse @ (beta * x.T @ (x - e + y / beta) + 2 * uv)
@@ -37,11 +40,14 @@ def paper_solver(x, rank, sparsity, tolerance, most):
         (20, 90, 30, 1e-6, 60),
     ],
 )
-def test_reduced_solver_equals_the_papers_dense_equations(d, n, rank, tolerance, most):
+@pytest.mark.parametrize("beta", [10.0, 2e-4])
+def test_reduced_solver_equals_the_papers_dense_equations(d, n, rank, tolerance, most, beta):
     x = np.random.default_rng(d + n).random((d, n)) ** 6
     x[3] = 0
-    expected, iterations = paper_solver(x, rank, 0.7, tolerance, most)
-    solved = decompose(x, rank=rank, sparsity=0.7, tolerance=tolerance, max_iterations=most)
+    expected, iterations = paper_solver(x, rank, 0.7, tolerance, most, beta)
+    solved = decompose(
+        x, rank=rank, sparsity=0.7, tolerance=tolerance, max_iterations=most, penalty=beta
+    )
     assert solved.iterations == iterations
     assert np.abs(solved.basis.T @ solved.coefficients - expected).max() < 1e-5
 
@@ -55,7 +61,7 @@ def test_affinity_separates_subspaces():
     groups = np.repeat(np.arange(3), 30)
     x = np.hstack([rng.random((40, 3)) ** 8 @ rng.random((3, 30)) for _ in range(3)])
     solved = decompose(x, rank=9, sparsity=0.7, tolerance=1e-6, max_iterations=50)
-    assert same_partition(spectral_ncut(dense_affinity(*solved[:2]), 3), groups)
+    assert same_partition(spectral_ncut(relax(dense_affinity(*solved[:2]), 3)), groups)
     points = affinity_vectors(solved.coefficients, solved.singular_values)
     cosines, together = points @ points.T, groups[:, None] == groups
     assert cosines[together].mean() > cosines[~together].mean() + 0.5
@@ -101,10 +107,37 @@ def test_sparse_ncut_is_about_as_good_as_the_spectral_one(seed, parts):
     dense[tuple(pairs.T)] = weights
     labels, spectral = (
         sparse_ncut(196, pairs, weights, parts),
-        spectral_ncut(dense + dense.T, parts),
+        spectral_ncut(relax(dense + dense.T, parts)),
     )
     assert np.unique(labels).tolist() == list(range(parts))
     assert ncut_value(labels, pairs, weights) < 1.35 * ncut_value(spectral, pairs, weights)
+
+
+@given(st.integers(0, 1000))
+def test_a_constrained_cut_is_the_cut_of_the_contracted_graph(seed):
+    rng = np.random.default_rng(seed)
+    points = rng.random((40, 10)) ** 4  # of a rank that the spectrum holds whole
+    affinity, groups = points @ points.T, np.r_[np.arange(15) % 3, np.arange(3, 28)]
+    members = np.eye(28)[groups]
+    found, expected = contract(relax(affinity, 3), groups), relax(members.T @ affinity @ members, 3)
+    np.testing.assert_allclose(found.degrees, expected.degrees)
+    np.testing.assert_allclose(*(s.vectors @ s.vectors.T for s in (found, expected)), atol=1e-9)
+    labels = spectral_ncut(relax(affinity, 3), groups)
+    assert len(set(zip(groups, labels, strict=True))) == 28
+
+
+@given(st.integers(0, 1000))
+def test_a_clip_splits_no_part_of_the_frame_that_it_shares(seed):
+    rng, streaming, latest = np.random.default_rng(seed), StreamingCut(), None
+    for _ in range(4):  # clips of two frames, with 20 superpixels each
+        points = rng.random((40, 10)) ** 4
+        spectrum = relax(points @ points.T, 4)
+        shared, new = np.split(spectral_ncut(spectrum), 2)
+        free = FrameCut(new, np.empty(0), shared, 0.5, True, True)
+        cut = streaming.constrain(free, RelaxedCut(spectrum, np.array([20, 40])))
+        if latest is not None:
+            assert len(set(zip(latest, cut.previous_parts, strict=True))) == len(set(latest))
+        latest = cut.parts
 
 
 def test_sparse_ncut_leaves_unconnected_nodes_alone():

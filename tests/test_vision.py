@@ -8,7 +8,7 @@ from skimage.measure import label as components
 from skimage.measure import regionprops
 
 from streamseg.vision import palette, pooling, runs, texture
-from streamseg.vision.histograms import BLOCKS, gradient, histograms
+from streamseg.vision.histograms import BLOCKS, gradient, histograms, paper_histograms
 from streamseg.vision.motion import MotionEstimator, warp
 from streamseg.vision.scaling import reduced_shape, shrink
 from streamseg.vision.superpixels import slic
@@ -43,7 +43,15 @@ def test_superpixels_respect_edges_and_the_count():
     assert agreeing > 0.995 * truth.size
 
 
-def test_histograms_match_a_plain_reference():
+def tents(values, bins, circular=False):
+    """Each value's votes, (n, bins), falling off linearly from the bins' centres."""
+    place = (values[:, None] + 0.5) * bins / 256 - 0.5
+    gaps = np.abs((place if circular else place.clip(0, bins - 1)) - np.arange(bins))
+    return np.maximum(1 - (np.minimum(gaps, bins - gaps) if circular else gaps), 0)
+
+
+@pytest.mark.parametrize("paper", [False, True])
+def test_histograms_match_a_plain_reference(paper):
     image, labels = noise(30, 40, 0), patches(30, 40, 1)
     grey, before = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), noise(30, 40, 2)[..., 0].copy()
     hsv = cv2.cvtColor(image, cv2.COLOR_BGR2HSV_FULL)
@@ -52,10 +60,17 @@ def test_histograms_match_a_plain_reference():
         dx, dy = (cv2.Sobel(values.astype(float), -1, *order) for order in ((1, 0), (0, 1)))
         # A direction exactly between two bins goes to the one nearer the x axis.
         angle = np.arctan2(dy * (1 - 1e-9) + 1e-12, dx + 1e-7) % (2 * np.pi)
+        if paper:
+            doubled = (dx + 1j * dy) ** 2
+            angle = np.arctan2(doubled.imag + 1e-6, doubled.real + 1e-6) % (2 * np.pi)
         weights = np.hypot(dx, dy) / divisor
         return np.histogram(angle[mask], 32, (0, 2 * np.pi), weights=weights[mask])[0]
 
-    for piece, row in enumerate(histograms(labels, 5, image, grey, gradient(grey), before)):
+    if paper:
+        rows = paper_histograms(labels, 5, image, grey, before)
+    else:
+        rows = histograms(labels, 5, image, grey, gradient(grey), before)
+    for piece, row in enumerate(rows):
         mask = labels == piece
         blocks = [
             np.concatenate([np.histogram(c, 8, (0, 256))[0] for c in image[mask].T]),
@@ -63,6 +78,9 @@ def test_histograms_match_a_plain_reference():
             oriented(grey, grey + 1.0, mask),
             oriented(grey.astype(float) - before, 1, mask),
         ]
+        if paper:
+            blocks[0] = np.concatenate([tents(c, 8).sum(axis=0) for c in image[mask].T])
+            blocks[1] = (tents(hsv[mask][:, 0], 16, True).T @ tents(hsv[mask][:, 1], 4)).ravel()
         expected = np.concatenate([block / np.linalg.norm(block) for block in blocks])
         assert len(row) == BLOCKS[-1] == 152
         np.testing.assert_allclose(row, expected, atol=1e-4)

@@ -15,7 +15,7 @@ from streamseg import StreamsegError
 # The tables that do not depend on the machine: their rows, and how one is measured.
 SCORED: dict[str, tuple[list[str], Callable[[Path, str], dict[str, float]]]] = {
     "region quality": (list(quality.RUNS), quality.measure),
-    "sweep": (["default", "learned"], quality.sweep),
+    "sweep": (["default", "learned", "paper"], quality.sweep),
     "free space": (["CamVid"], lambda data, _: quality.free_space(data)),
     "object quality": (list(tracking.RUNS), tracking.measure),
     "night": (list(night.RUNS), night.measure),

@@ -11,7 +11,6 @@ import numpy as np
 from streamseg.arrays import Matrix
 from streamseg.base.kernels import kernel
 
-_FIRST_PENALTY = 10.0  # beta
 _PENALTY_GROWTH = 1.5  # rho
 _LARGEST_PENALTY = 1e6
 _SAMPLING = 4  # a few directions are sought among every so many superpixels
@@ -35,8 +34,9 @@ def decompose(
     max_iterations: int,
     directions: int | None = None,
     seed: int = 0,
+    penalty: float = 10.0,
 ) -> Decomposition:
-    """Solve eq. 3 for X (d, n), in X's own precision. `sparsity` is lambda.
+    """Solve eq. 3 for X (d, n), in its precision. `sparsity` is lambda, `penalty` the first beta.
 
     `directions` keeps only that many of X's strongest singular directions; the rest of X
     then counts as error.
@@ -49,7 +49,7 @@ def decompose(
     v = random_start(rank, len(x), seed).T.astype(x.dtype)
     low_rank = np.zeros_like(basis)  # UV, in the basis
     multiplier = np.zeros_like(x)  # Y
-    penalty, limit = _FIRST_PENALTY, tolerance * float(max(x.max(), -x.min()))
+    limit = tolerance * float(max(x.max(), -x.min()))
     iterations = 0
     while True:
         iterations += 1

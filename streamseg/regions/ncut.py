@@ -3,25 +3,11 @@
 import heapq
 
 import numpy as np
-from scipy import linalg
 
 from streamseg.arrays import Floats, IntMatrix, Ints
 from streamseg.base.kernels import inline, kernel
 
 _REFINING_SWEEPS = 3
-
-
-def spectral_ncut(affinity: np.ndarray, parts: int) -> Ints:
-    """Cut a dense graph (n, n) by its leading eigenvectors. Returns each node's part."""
-    size = len(affinity)
-    parts = min(parts, size)
-    scale = 1 / np.sqrt(affinity.sum(axis=1) + 1e-12)
-    normalised = affinity * scale[:, None] * scale
-    vectors = linalg.eigh(normalised, subset_by_index=(size - parts, size - 1))[1]
-    # Pivoted QR picks one typical node per part, with no random start (Damle et al. 2019).
-    pivots = linalg.qr(vectors.T, mode="r", pivoting=True)[1][:parts]
-    left, _, right = linalg.svd(vectors[pivots].T)
-    return np.abs(vectors @ (left @ right)).argmax(axis=1).astype(np.int32)
 
 
 def sparse_ncut(size: int, pairs: IntMatrix, weights: Floats, parts: int) -> Ints:

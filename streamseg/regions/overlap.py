@@ -1,13 +1,46 @@
-"""The plainest way to carry ids between clips: match their parts on the frame that they share."""
+"""Carries ids between clips by the frame that they share (Xu, Xiong and Corso 2012)."""
 
+import msgspec
 import numpy as np
 
 from streamseg.arrays import Ints, LabelMap
 from streamseg.regions.identity import match_greedily
 from streamseg.regions.pieces import FrameCut
+from streamseg.regions.spectral import Spectrum, spectral_ncut
 from streamseg.regions.track_store import TrackStore
 from streamseg.vision.description import PixelCues, SuperpixelGraph
 from streamseg.vision.pooling import look_up
+
+
+class RelaxedCut(msgspec.Struct, frozen=True):
+    """A clip's cut before its rounding into parts, which has to wait for the previous clip's."""
+
+    spectrum: Spectrum
+    starts: Ints  # where each new frame's superpixels begin, and where the last frame's end
+
+
+class StreamingCut:
+    """Cuts each clip so that no part of the previous clip is split on the frame that they share."""
+
+    def __init__(self) -> None:
+        self._latest: Ints = np.empty(0, np.int32)
+        self._waiting: list[Ints] = []
+
+    def constrain(self, cut: FrameCut, relaxed: RelaxedCut | None) -> FrameCut:
+        """In place of a frame's share of the free cut. `relaxed` comes with a clip's first."""
+        previous = self._latest
+        if relaxed and len(previous) == len(cut.previous_parts) > 0:
+            shared = slice(relaxed.starts[0] - len(previous), relaxed.starts[0])
+            groups = np.arange(relaxed.starts[-1], dtype=np.int32)
+            groups[shared] = -1 - previous
+            labels = spectral_ncut(relaxed.spectrum, groups)
+            previous, self._waiting = labels[shared], np.split(labels, relaxed.starts)[1:-1]
+        elif cut.starts_clip:
+            self._waiting = []
+        if self._waiting:
+            cut = msgspec.structs.replace(cut, parts=self._waiting.pop(0), previous_parts=previous)
+        self._latest = cut.parts
+        return cut
 
 
 class OverlapMatcher:

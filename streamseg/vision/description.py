@@ -7,7 +7,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, LabelMap, Matrix
 from streamseg.vision import texture
 from streamseg.vision.edges import edge_strength
-from streamseg.vision.histograms import gradient, histograms
+from streamseg.vision.histograms import gradient, histograms, paper_histograms
 from streamseg.vision.motion import Motion, MotionEstimator, warp
 from streamseg.vision.pooling import (
     blend_rows,
@@ -66,7 +66,8 @@ class PixelCues(msgspec.Struct, frozen=True):
 class Describer:
     """Describes a stream of frames of one size."""
 
-    def __init__(self, flow: bool = True) -> None:
+    def __init__(self, flow: bool = True, as_paper: bool = False) -> None:
+        self._as_paper = as_paper
         self._motion = MotionEstimator(flow)
         self._deep: DeepRows | None = None
 
@@ -95,7 +96,10 @@ class Describer:
         slopes = gradient(grey)
         if greyness == 1:  # its hues are a tint, or noise
             image = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
-        rows = histograms(superpixels, count, image, grey, slopes, self._grey)
+        if self._as_paper:
+            rows = paper_histograms(superpixels, count, image, grey, self._grey)
+        else:
+            rows = histograms(superpixels, count, image, grey, slopes, self._grey)
         self._grey = grey
         self._superpixels: LabelMap = superpixels
 
