@@ -315,5 +315,5 @@ def test_patches_that_fade_into_the_wall_all_join_it_together():
 def test_the_solver_and_the_cut_can_each_be_left_out(settings):
     results, truths = run(moving_scene(8), settings=settings)
     assert len(set(ids_of(3, results, truths))) == 1
-    images = [image for image, _ in scene(2)]
+    images = [image for image, _ in scene(12)]
     assert not same_labels(segment(images, settings=settings), segment(images))

@@ -69,7 +69,7 @@ class Revision(NamedTuple):
 
     threshold: float = 0.62  # the merging distance at the middle granularity
     threshold_range: float = 6.5  # from the finest granularity to the coarsest
-    first: float = 0.88  # of it, for a scene's first grouping: a join is easier than a split
+    first: float = 1.0  # of it, for a scene's first grouping: a join is easier than a split
     split: float = 1.95  # of it, as hysteresis: a region splits only above this
     join_seconds: float = 0.1  # two regions that touch for a moment must not join for good
     stray_likeness: float = 0.38  # a detached piece keeps its id while its colours are this alike
