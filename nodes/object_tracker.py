@@ -144,16 +144,16 @@ class ObjectTracker(Node):
         tracker.update(frame)
         if not tracker.has_begun:
             self._start()
-        if self.settings.auto and not tracker.targets and (start := self._auto_start.find(frame)):
+        if self.settings.auto and not tracker.tracks and (start := self._auto_start.find(frame)):
             tracker.add(start)
             self._auto_start = AutoStart()
         if tracker.given is not None:
             runs = run_tools.encode(tracker.given)
         else:
-            runs = drawing.draw(tracker.targets, picture.image.shape[:2])
+            runs = drawing.draw(tracker.tracks, picture.image.shape[:2])
         if picture.ignored:
             runs = run_tools.blank(runs, picture.ignored)
-        regions, statuses = drawing.tabulate(tracker.targets, runs)
+        regions, statuses = drawing.tabulate(tracker.tracks, runs)
         yield Segmentation(stamp, runs, regions, stamp.sequence == 0, statuses)
         if self.context.is_watched(Evidence):
             yield from self._evidence(stamp)
@@ -186,9 +186,9 @@ class ObjectTracker(Node):
 
     def _evidence(self, stamp: Stamp) -> Iterator[Evidence]:
         """Of the newest object that shows."""
-        for target in reversed(self._tracker.targets.values()):
-            if target.state == "tracked" and target.tracker and target.tracker.evidence:
-                cues = {**target.tracker.evidence, "sum": target.odds}
+        for track in reversed(self._tracker.tracks.values()):
+            if track.state == "tracked" and track.tracker and track.tracker.evidence:
+                cues = {**track.tracker.evidence, "sum": track.odds}
                 yield Evidence(stamp, list(cues), np.stack(list(cues.values())))
                 return
 

@@ -9,51 +9,51 @@ from streamseg.arrays import LabelMap
 from streamseg.base.results import ObjectStatus, Region, Runs
 from streamseg.objects.crop import SIDE
 from streamseg.objects.mask_tracker import MaskTracker
-from streamseg.objects.target import Target
+from streamseg.objects.track import Track
 from streamseg.vision import runs as run_tools
 from streamseg.vision.region_rows import region_row
 from streamseg.vision.upsampling import Upsampler
 
 
-def draw(targets: Mapping[int, Target], shape: tuple[int, int]) -> Runs:
+def draw(tracks: Mapping[int, Track], shape: tuple[int, int]) -> Runs:
     """Outlines are refined at full size. A pixel that two claim goes to the stronger evidence."""
     shown = {
-        object_id: (target, target.tracker)
-        for object_id, target in targets.items()
-        if target.state == "tracked" and target.tracker
+        object_id: (track, track.tracker)
+        for object_id, track in tracks.items()
+        if track.state == "tracked" and track.tracker
     }
     windows = [tracker.crop.window for _, tracker in shown.values()]
     top = min((window.y for window in windows), default=0)
     bottom = max((window.y + window.height for window in windows), default=1)
     band = np.zeros((bottom - top, shape[1]), np.uint16)
     claims = np.zeros(band.shape, np.float32) if len(shown) > 1 else None
-    for object_id, (target, tracker) in shown.items():
+    for object_id, (track, tracker) in shown.items():
         window = tracker.crop.window
         place = window._replace(y=window.y - top).slices
         wins = _full_size(tracker) > 0
         if claims is not None:
-            claim = cv2.resize(cv2.blur(target.odds, (5, 5)), window[2:])
+            claim = cv2.resize(cv2.blur(track.odds, (5, 5)), window[2:])
             wins &= (band[place] == 0) | (claim > claims[place])
             np.copyto(claims[place], claim, where=wins)
         np.copyto(band[place], np.uint16(object_id), where=wins)
     return run_tools.pad(run_tools.encode(band), top, shape[0] - bottom)
 
 
-def tabulate(targets: Mapping[int, Target], runs: Runs) -> tuple[list[Region], list[ObjectStatus]]:
+def tabulate(tracks: Mapping[int, Track], runs: Runs) -> tuple[list[Region], list[ObjectStatus]]:
     """A row for each object that shows, and a status for every one."""
-    ids = np.array([0, *sorted(targets)], np.uint16)
+    ids = np.array([0, *sorted(tracks)], np.uint16)
     numbered = Runs(runs.shape, np.searchsorted(ids, runs.ids).astype(np.uint16), runs.lengths)
     regions, statuses = [], []
     measures = run_tools.measure(numbered, len(ids))[1:]
     for object_id, measured in zip(ids[1:].tolist(), measures, strict=True):
-        target, tracker = targets[object_id], targets[object_id].tracker
+        track, tracker = tracks[object_id], tracks[object_id].tracker
         area = measured[0]
         if area and tracker:
             bgr, velocity = cv2.mean(tracker.crop.image, tracker.mask), tracker.velocity.tolist()
-            regions.append(region_row(object_id, measured, bgr, velocity, target.born))
-        state = "occluded" if target.state == "tracked" and not area else target.state
+            regions.append(region_row(object_id, measured, bgr, velocity, track.born))
+        state = "occluded" if track.state == "tracked" and not area else track.state
         statuses.append(
-            ObjectStatus(object_id, state, round(float(target.confidence), 3) if area else 0.0)
+            ObjectStatus(object_id, state, round(float(track.confidence), 3) if area else 0.0)
         )
     return regions, statuses
 

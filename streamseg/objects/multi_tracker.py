@@ -3,19 +3,19 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import cv2
 import numpy as np
 
-from streamseg.arrays import ByteMap, LabelMap
+from streamseg.arrays import LabelMap
 from streamseg.base.errors import StreamsegError
 from streamseg.objects import masks, starts
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import Box
+from streamseg.objects.crowd import advance
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.history import History
 from streamseg.objects.masks import MOST_OBJECTS
 from streamseg.objects.search import AppearanceModel
-from streamseg.objects.target import Target
+from streamseg.objects.track import Track
 from streamseg.vision.palette import COLOURS
 
 # A checkpoint is the last id given, then a row an object: id, birth, width, height, area, colours.
@@ -32,8 +32,8 @@ class MultiTracker:
         self._rows = self._checkpoint[1:].reshape(MOST_OBJECTS, _ROW)
         self._history = History()
         self.given: LabelMap | None = None  # a mask given for the newest frame, to echo exactly
-        self.targets = {
-            int(row[0]): Target(
+        self.tracks = {
+            int(row[0]): Track(
                 config, AppearanceModel(row[5:].astype(np.float32), row[2:4], row[4]), int(row[1])
             )
             for row in self._rows.copy()
@@ -46,16 +46,13 @@ class MultiTracker:
 
     def interrupt(self) -> None:
         self._history = History()
-        for target in self.targets.values():
-            target.interrupt()
+        for track in self.tracks.values():
+            track.interrupt()
 
     def update(self, frame: VideoFrame) -> None:
         self._history.append(frame)
         self.given = None
-        held = self._footprints() if len(self.targets) > 1 else {}
-        for object_id, target in self.targets.items():
-            others = [footprint for owner, footprint in held.items() if owner != object_id]
-            target.update(frame, np.bitwise_or.reduce(others) if others else None)
+        advance(self.tracks, frame)
         self._save()
 
     def add_mask(
@@ -94,38 +91,30 @@ class MultiTracker:
         """An object that starts in an earlier frame is followed up to the newest at once."""
         self._check_room(1)
         began = start[0].frame
-        target = Target(self._config, AppearanceModel.of(*start), began.index)
-        target.place(*start)
-        target.reconsider = again
+        track = Track(self._config, AppearanceModel.of(*start), began.index)
+        track.place(*start)
+        track.reconsider = again
         for frame in self._history.after(began.index):
-            target.update(frame, None)
-        while not object_id or object_id in self.targets:
+            track.update(frame, None)
+        while not object_id or object_id in self.tracks:
             object_id = max(object_id, int(self._checkpoint[0])) % 65535 + 1
             self._checkpoint[0] = object_id
         self._checkpoint[0] = max(self._checkpoint[0], object_id)
-        self.targets[object_id], self.given = target, None
+        self.tracks[object_id], self.given = track, None
         self._save()
         return object_id
 
     def remove(self, object_id: int) -> None:
-        if self.targets.pop(object_id, None) is None:
+        if self.tracks.pop(object_id, None) is None:
             raise StreamsegError(f"there is no object {object_id}")
         self._save()
 
     def _check_room(self, count: int) -> None:
-        if len(self.targets) + count > MOST_OBJECTS:
+        if len(self.tracks) + count > MOST_OBJECTS:
             raise StreamsegError(f"the limit is {MOST_OBJECTS} objects")
 
-    def _footprints(self) -> dict[int, ByteMap]:
-        """Where each object surely was; its rim may well be another's by now."""
-        return {
-            object_id: cv2.erode(tracker.crop.on_reduced(tracker.mask), None)
-            for object_id, target in self.targets.items()
-            if target.state == "tracked" and (tracker := target.tracker)
-        }
-
     def _save(self) -> None:
-        for row, (object_id, target) in zip(self._rows, self.targets.items(), strict=False):
-            row[:5] = object_id, target.born, *target.appearance.size, target.appearance.area
-            row[5:] = target.appearance.colours
-        self._rows[len(self.targets) :, 0] = 0
+        for row, (object_id, track) in zip(self._rows, self.tracks.items(), strict=False):
+            row[:5] = object_id, track.born, *track.appearance.size, track.appearance.area
+            row[5:] = track.appearance.colours
+        self._rows[len(self.tracks) :, 0] = 0

@@ -18,13 +18,15 @@ from streamseg.objects.parameters import LIFE
 from streamseg.objects.search import AppearanceModel, Search
 
 
-class Target:
+class Track:
     """While `state` is "tracked", `tracker` holds the mask and `odds` the evidence for it."""
 
     def __init__(self, config: TrackerConfig, appearance: AppearanceModel, born: int) -> None:
         self._config, self.appearance, self.born = config, appearance, born
         self.state: ObjectState = "lost"
         self.confidence = 0.0
+        self.found_at: int | None = None  # the frame in which a search last found it
+        self.has_expired = False
         self.tracker: MaskTracker | None = None
         # A start from a box or a point is made again once a second frame shows what moves.
         self.reconsider: Callable[[VideoFrame], tuple[Crop, ByteMap]] | None = None
@@ -37,6 +39,12 @@ class Target:
         self.tracker = kind(self._config, crop, mask)
         self.odds: Matrix = mask.astype(np.float32)
         self._seen(crop, mask, AppearanceModel.of(crop, mask))
+
+    def correct(self, crop: Crop, mask: ByteMap) -> None:
+        """It is known to be here. The frame may be an old one: `update` then goes on from there."""
+        self.reconsider, self._last_good = None, None
+        self.appearance = AppearanceModel.of(crop, mask)
+        self._resume(crop, mask)
 
     def interrupt(self) -> None:
         """The next frame will not continue the last, so only the appearance still holds."""
