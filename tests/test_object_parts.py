@@ -76,7 +76,7 @@ def test_saliency_is_judged_by_its_means_over_the_whole_previous_frame():
         for frame in (before.frame, now.frame)
     )
     odds = saliency.saliency_odds(new, old[truth == 0].mean(), old[truth == 1].mean())
-    expected = now.sample(odds).clip(-PAPER.surest, PAPER.surest)
+    expected = now.sample(odds)
     np.testing.assert_allclose(cue.evidence(now, truth), expected, atol=0.02)
 
 
@@ -92,7 +92,7 @@ def test_the_colour_model_is_a_ratio_of_smoothed_yuv_histograms_that_adapt():
     outside, inside = np.mean(histograms, axis=0) + PAPER.least_share
     expected = np.log(inside / outside)[*(yuv // (256 // PAPER.bins)).transpose(2, 0, 1)]
     found = model.evidence(crop_of(images[1], (0, 0, 160, 160)), mask)
-    np.testing.assert_allclose(found, expected.clip(-PAPER.surest, PAPER.surest), atol=1e-3)
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_the_papers_local_weights_follow_their_formula():

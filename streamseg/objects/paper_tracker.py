@@ -11,7 +11,7 @@ from streamseg.arrays import ByteMap, Field, Floats, LabelMap, Matrix
 from streamseg.objects.colour import bin_shares, joint_bins, log_odds
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import Crop, window_around
-from streamseg.objects.cut import graph_cut
+from streamseg.objects.cut import cut_within
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.mask_tracker import MaskTracker
 from streamseg.objects.parameters import FOLLOWING, PAPER
@@ -35,7 +35,8 @@ class PaperTracker(MaskTracker):
             odds = (weights * cues).sum(axis=0)  # equation 5
             if taken is not None:
                 odds -= np.float32(FOLLOWING.taken_odds) * crop.sample(taken)
-            return graph_cut(odds, crop.image, config.smoothness, config.flat_cost), odds
+            costs = config.smoothness, config.flat_cost
+            return cut_within(odds, crop.image, stale, np.ones_like(stale), *costs), odds
 
         mask, odds = cut(priors[:, None, None])
         if config.local:  # equation 8 needs this frame's object, and the last mask lags behind it
@@ -55,8 +56,7 @@ class YuvModel:
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         assert self._shares is not None
-        odds = log_odds(self._shares, PAPER.least_share).clip(-PAPER.surest, PAPER.surest)
-        return odds.take(crop.derived(_yuv_bins))
+        return log_odds(self._shares, PAPER.least_share).take(crop.derived(_yuv_bins))
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         shares = bin_shares(mask, 2, crop.derived(_yuv_bins), PAPER.bins**3)

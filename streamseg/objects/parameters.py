@@ -77,7 +77,6 @@ class Paper(NamedTuple):
     bin_sigma: float = 0.4  # bins
     least_share: float = 0.00001  # added to each bin's
     memory: float = 2.0  # seconds, of the histograms
-    surest: float = 8.0  # equation 7 is infinite at either mean
     window: int = 41  # pixels: the side of equation 8's
     least_spread: float = 0.01  # equation 8 divides by it
 

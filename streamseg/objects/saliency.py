@@ -63,8 +63,7 @@ class _Saliency(ABC):
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         values = self._values(crop.frame)
         self._judged = crop, values
-        odds = saliency_odds(values, *self._means).clip(-PAPER.surest, PAPER.surest)
-        return odds.astype(np.float32)[crop.derived(_superpixels)]
+        return saliency_odds(values, *self._means).astype(np.float32)[crop.derived(_superpixels)]
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         areas = np.bincount(crop.frame.superpixels.ravel())
