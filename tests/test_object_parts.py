@@ -61,7 +61,9 @@ def test_saliencies_follow_their_formulas():
 
 def crop_of(image, window):
     labels = np.arange(400, dtype=np.uint16).reshape(20, 20).repeat(8, 0).repeat(8, 1)
-    return Crop(VideoFrame((160, 160), image, image, image, labels, 0.0, 0), Box(*window))
+    return Crop(
+        VideoFrame((160, 160), image, image, image, labels, 0.0, 0), Box(*window), (160, 160)
+    )
 
 
 def test_saliency_is_judged_by_its_means_over_the_whole_previous_frame():

@@ -231,14 +231,14 @@ def test_masks_as_tools_save_them(tmp_path, frames):
         ({"mask": MASK[:60]}, "200x60, but the frame is 200x120"),
         ({"mask": MASK * 0}, "empty"),
         ({"mask": MASK * 0.5}, "whole numbers"),
-        ({"mask": np.arange(24000).reshape(120, 200) % 18}, "limit is 16"),
+        ({"mask": np.arange(24000).reshape(120, 200) % 66}, "limit is 64"),
         ({"mask": "missing.png"}, "No such file"),
         ({"box": (190, 10, 50, 50)}, "outside the 200x120 frame"),
         ({"box": (10, 10, 0, 5)}, "at least 1"),
         ({"box": (1, 2, 3)}, "4 numbers"),
         ({"box": (np.nan, 2, 3, 4)}, "box"),
         ({"point": (200, 5)}, "outside the 200x120 frame"),
-        ({"point": [(5, 5)] * 17}, "limit is 16"),
+        ({"point": [(5, 5)] * 65}, "limit is 64"),
     ],
 )
 def test_bad_starts(video, frames, start, cause):

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Field, LabelMap, Matrix
 from streamseg.base.kernels import f32, kernel, u32
-from streamseg.objects.crop import SIDE, Crop
+from streamseg.objects.crop import Crop
 from streamseg.objects.parameters import HISTOGRAMS, MEMORY
 from streamseg.vision import palette
 from streamseg.vision.averaging import blend
@@ -64,7 +64,7 @@ class LocalColourModel:
         return _slice_grid(odds, crop.derived(_coarse_bins))
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
-        cells = _CELL_OF + mask * np.uint16(_CELLS**2)
+        cells = _cell_of(crop.shape) + mask * np.uint16(_CELLS**2)
         counts = palette.smooth(
             pool_bins(cells, 2 * _CELLS**2, crop.derived(_coarse_bins), palette.COLOURS)
         )
@@ -76,8 +76,9 @@ class LocalColourModel:
         self._counts = blend(self._counts, grid, seconds, MEMORY.recent)
 
 
-_CELL = np.arange(SIDE) * _CELLS // SIDE
-_CELL_OF = (_CELL[:, None] * _CELLS + _CELL).astype(np.uint16)
+def _cell_of(shape: tuple[int, int]) -> LabelMap:
+    down, across = (np.arange(side, dtype=np.uint16) * _CELLS // side for side in shape)
+    return down[:, None] * _CELLS + across
 
 
 def _fine_bins(crop: Crop) -> LabelMap:
@@ -130,16 +131,18 @@ def _companding() -> np.ndarray:
 @kernel
 def _slice_grid(odds: Field, colours: LabelMap) -> Matrix:
     """Each pixel's value for its colour, interpolated among the four nearest cells."""
-    side, cells = colours.shape[0], odds.shape[0]
-    first, share = np.empty(side, np.uint32), np.empty(side, np.float32)
-    for i in range(side):
-        position = min(max((i + 0.5) * cells / side - 0.5, 0.0), cells - 1.001)
-        first[i], share[i] = int(position), position - int(position)
+    first = np.empty((2, max(colours.shape)), np.uint32)
+    share = np.empty(first.shape, np.float32)
+    for axis in range(2):
+        side, cells = colours.shape[axis], odds.shape[axis]
+        for i in range(side):
+            position = min(max((i + 0.5) * cells / side - 0.5, 0.0), cells - 1.001)
+            first[axis, i], share[axis, i] = int(position), position - int(position)
     values = np.empty(colours.shape, np.float32)
-    for y in range(side):
-        v, w, down = first[y], u32(first[y] + 1), share[y]
-        for x in range(side):
-            u, t, right, colour = first[x], u32(first[x] + 1), share[x], colours[y, x]
+    for y in range(colours.shape[0]):
+        v, w, down = first[0, y], u32(first[0, y] + 1), share[0, y]
+        for x in range(colours.shape[1]):
+            u, t, right, colour = first[1, x], u32(first[1, x] + 1), share[1, x], colours[y, x]
             upper = odds[v, u, colour] * (f32(1) - right) + odds[v, t, colour] * right
             lower = odds[w, u, colour] * (f32(1) - right) + odds[w, t, colour] * right
             values[y, x] = upper + down * (lower - upper)

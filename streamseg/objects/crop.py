@@ -1,6 +1,6 @@
-"""An object's surroundings, scaled to a square crop of fixed size.
+"""An object's surroundings, scaled to a crop whose shape follows the object's.
 
-So a small object keeps its detail, a large one costs no more, and a place on the crop is a
+So a small object costs little, a large one's cost is bounded, and a place on the crop is a
 place on the object.
 """
 
@@ -19,8 +19,9 @@ from streamseg.vision import palette
 from streamseg.vision.lighting import is_grey
 from streamseg.vision.scaling import shrink
 
-SIDE = 160
-GRID = np.dstack(np.meshgrid(np.arange(SIDE), np.arange(SIDE))).astype(np.float32)  # x, y
+STEP = 8  # a crop's sides are multiples of it
+LEAST_SIDE, MOST_SIDE = 40, 160  # optical flow needs the least
+_GRID = np.dstack(np.meshgrid(*[np.arange(MOST_SIDE, dtype=np.float32)] * 2))
 
 
 class Box(NamedTuple):
@@ -57,18 +58,37 @@ def window_around(
     return Box(*(int(value) for value in (*corner, *extent)))
 
 
+def shape_for(window: Box, detail: float = WINDOW.detail) -> tuple[int, int]:
+    """The rows and columns of a crop with `detail` pixels to each of the frame's, within limits."""
+    rows, columns = (
+        min(max(STEP * round(side * detail / STEP), LEAST_SIDE), MOST_SIDE)
+        for side in (window.height, window.width)
+    )
+    return rows, columns
+
+
 @dataclass
 class Crop:
     """One frame through one window. Each derived picture is made when it is first needed."""
 
     frame: VideoFrame
     window: Box
+    shape: tuple[int, int] = (0, 0)  # rows, columns; by default, what suits the window
     flow: Field | None = None  # x and y on the crop, back to the previous crop
     _derived: dict[object, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.shape = self.shape if any(self.shape) else shape_for(self.window)
+        self.scale = self.window.size / self.shape[::-1]  # a pixel's width and height in the frame
+
+    @property
+    def grid(self) -> Field:
+        """Each pixel's own x and y."""
+        return _GRID[: self.shape[0], : self.shape[1]]
+
     @cached_property
     def image(self) -> Image:
-        return np.ascontiguousarray(shrink(self.frame.crop(self.window), (SIDE, SIDE)))
+        return np.ascontiguousarray(shrink(self.frame.crop(self.window), self.shape))
 
     @cached_property
     def grey(self) -> ByteMap:
@@ -103,38 +123,38 @@ class Crop:
         border = cv2.BORDER_CONSTANT if covering else cv2.BORDER_REPLICATE
         covering = covering or Box(0, 0, *self.frame.shape[::-1])
         density = np.array(values.shape[1::-1]) / covering.size
-        scale = self.window.size / SIDE * density
+        scale = self.scale * density
         to_map = _placing(scale, np.subtract(self.window[:2], covering[:2]) * density)
         flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(values, to_map, (SIDE, SIDE), flags=flags, borderMode=border)
+        return cv2.warpAffine(values, to_map, self.shape[::-1], flags=flags, borderMode=border)
 
     def on_reduced(self, values: np.ndarray) -> np.ndarray:
         """A map of this crop, put in its place in the reduced frame; 0 elsewhere."""
         rows, columns = self.frame.small.shape[:2]
         density = np.array([columns, rows]) / self.frame.size
-        scale = self.window.size / SIDE * density
+        scale = self.scale * density
         to_frame = _placing(scale, self.window[:2] * density)
         return cv2.warpAffine(values, to_frame, (columns, rows), flags=cv2.INTER_NEAREST)
 
     def box_of(self, mask: ByteMap) -> tuple[np.ndarray, np.ndarray]:
         """The centre and size, in the frame, of the box around a mask on this crop."""
         x, y, width, height = cv2.boundingRect(mask)
-        scale = self.window.size / SIDE
-        return self.window[:2] + scale * (x + width / 2, y + height / 2), scale * (width, height)
+        centre = self.window[:2] + self.scale * (x + width / 2, y + height / 2)
+        return centre, self.scale * (width, height)
 
     def centroid_of(self, mask: ByteMap) -> np.ndarray:
         moments = cv2.moments(mask, binaryImage=True)
         middle = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
-        return self.window[:2] + middle * self.window.size / SIDE
+        return self.window[:2] + middle * self.scale
 
     def area_of(self, mask: ByteMap) -> float:
-        return cv2.countNonZero(mask) * self.window.width * self.window.height / SIDE**2
+        return cv2.countNonZero(mask) * self.window.width * self.window.height / mask.size
 
 
 def signed_distance(mask: ByteMap) -> Matrix:
     """Pixels to the mask's edge: positive inside."""
     inside, outside = (cv2.distanceTransform(m, cv2.DIST_L2, 3) for m in (mask, 1 - mask))
-    return np.minimum(inside, SIDE) - np.minimum(outside, SIDE)
+    return np.minimum(inside, MOST_SIDE) - np.minimum(outside, MOST_SIDE)
 
 
 def _placing(scale: np.ndarray, corner: np.ndarray) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 
 from streamseg.arrays import LabelMap
 from streamseg.base.results import ObjectStatus, Region, Runs
-from streamseg.objects.crop import SIDE
 from streamseg.objects.mask_tracker import MaskTracker
 from streamseg.objects.track import Track
 from streamseg.vision import runs as run_tools
@@ -61,6 +60,6 @@ def tabulate(tracks: Mapping[int, Track], runs: Runs) -> tuple[list[Region], lis
 def _full_size(tracker: MaskTracker) -> LabelMap:
     crop = tracker.crop
     picture = np.ascontiguousarray(crop.frame.crop(crop.window))
-    upsampler = Upsampler((SIDE, SIDE), picture.shape)
+    upsampler = Upsampler(crop.shape, picture.shape)
     mask = tracker.mask
     return upsampler.enlarge(mask.astype(np.uint16), crop.image, picture, mask).decode()

@@ -10,14 +10,13 @@ from scipy import linalg
 
 from streamseg.arrays import ByteMap, Field, Image, Matrix
 from streamseg.learned.backbone import spread
-from streamseg.objects.crop import SIDE, Crop
+from streamseg.objects.crop import Crop
 from streamseg.objects.parameters import MEMORY, REGRESSION
 from streamseg.vision.averaging import blend
 from streamseg.vision.scaling import shrink
 
-_INPUT_SIDE = 256
-_INPUT = _INPUT_SIDE, _INPUT_SIDE
-_GRID = 32  # cells a side, which is stride 8
+_CELL = 5  # pixels of the crop, a side
+_STRIDE = 8  # pixels of the network's input, to a cell
 
 
 class DeepFeatures:
@@ -27,9 +26,10 @@ class DeepFeatures:
         self._network = network
 
     def __call__(self, crop: Crop) -> Matrix:
-        levels = self._network(shrink(crop.frame.crop(crop.window), _INPUT))
-        grids = [_on_grid(level).reshape(_GRID**2, -1) for level in levels]
-        return np.concatenate([*grids, np.ones((_GRID**2, 1), np.float32)], axis=1)
+        rows, columns = _cells(crop.shape)
+        picture = shrink(crop.frame.crop(crop.window), (_STRIDE * rows, _STRIDE * columns))
+        grids = [_on_grid(level, rows, columns) for level in self._network(picture)]
+        return np.concatenate([*grids, np.ones((rows * columns, 1), np.float32)], axis=1)
 
 
 def context_features(crop: Crop) -> Matrix:
@@ -37,7 +37,8 @@ def context_features(crop: Crop) -> Matrix:
 
     Seeing a cell's surroundings tells a leg from its shadow, which colour alone cannot.
     """
-    size, reach = (_GRID, _GRID), REGRESSION.reach
+    rows, columns = _cells(crop.shape)
+    size, reach = (columns, rows), REGRESSION.reach
     across, down = crop.slopes
     slopes = [np.abs(each) for each in (across, down, (across + down) / 2, (across - down) / 2)]
     grain = np.log(cv2.resize(cv2.merge(slopes), size, interpolation=cv2.INTER_AREA) + 2) - 2
@@ -46,12 +47,12 @@ def context_features(crop: Crop) -> Matrix:
     own = np.concatenate((colour / np.array(scales, np.float32), grain), axis=2)
     around = cv2.blur(cv2.copyMakeBorder(own, *[reach] * 4, cv2.BORDER_REPLICATE), (3, 3))
     offsets = itertools.product((0, reach, 2 * reach), repeat=2)
-    taps = [around[y : y + _GRID, x : x + _GRID] for y, x in offsets]
+    taps = [around[y : y + rows, x : x + columns] for y, x in offsets]
     taps[4] = 2 * own
-    plain = np.concatenate(taps, axis=2).reshape(_GRID**2, -1)
+    plain = np.concatenate(taps, axis=2).reshape(rows * columns, -1)
     mixes = _random_mixes(plain.shape[1] + 1)
     mixed = np.abs(plain @ mixes[1:] + 4 * mixes[0])
-    return np.concatenate((plain, mixed, np.ones((_GRID**2, 1), np.float32)), axis=1)
+    return np.concatenate((plain, mixed, np.ones((rows * columns, 1), np.float32)), axis=1)
 
 
 @cache
@@ -72,7 +73,8 @@ class FilterCue:
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         odds = REGRESSION.gain * (crop.derived(self._features) @ self._filter)
-        return spread(odds.reshape(_GRID, _GRID), _INPUT, (SIDE, SIDE))
+        rows, columns = _cells(crop.shape)
+        return spread(odds.reshape(rows, columns), (_STRIDE * rows, _STRIDE * columns), crop.shape)
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         features, inside = crop.derived(self._features), _cells_inside(mask)
@@ -109,21 +111,27 @@ class FilterCue:
         return mean / (np.linalg.norm(mean) + 1e-6)
 
 
+def _cells(shape: tuple[int, ...]) -> tuple[int, int]:
+    """A multiple of 4 each way, so that the network's coarsest level divides it."""
+    return 4 * round(shape[0] / _CELL / 4), 4 * round(shape[1] / _CELL / 4)
+
+
 def _cells_inside(mask: ByteMap) -> np.ndarray:
-    cell = SIDE // _GRID
-    return cv2.blur(mask.astype(np.float32), (cell, cell))[::cell, ::cell].ravel()
+    shares = cv2.blur(mask.astype(np.float32), (_CELL, _CELL))
+    return cv2.resize(shares, _cells(mask.shape)[::-1], interpolation=cv2.INTER_NEAREST).ravel()
 
 
-def _on_grid(level: Field) -> Field:
-    if len(level) == _GRID:
-        return level
-    return np.tensordot(_resampling(len(level)), _resampling(level.shape[1]) @ level, 1)
+def _on_grid(level: Field, rows: int, columns: int) -> Matrix:
+    if len(level) != rows:
+        across = _resampling(level.shape[1], columns) @ level
+        level = np.tensordot(_resampling(len(level), rows), across, 1)
+    return level.reshape(rows * columns, -1)
 
 
 @cache
-def _resampling(cells: int) -> Matrix:
-    step = cells / _GRID
-    weights = 1 - np.abs(np.arange(_GRID)[:, None] * step - np.arange(cells)) / max(1, step)
+def _resampling(cells: int, wanted: int) -> Matrix:
+    step = cells / wanted
+    weights = 1 - np.abs(np.arange(wanted)[:, None] * step - np.arange(cells)) / max(1, step)
     weights[:, -1] = weights[:, -1].clip(1e-6)  # the grid may reach past a coarse map's end
     weights = weights.clip(0)
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
 from streamseg.base.kernels import f32, i32, kernel, u32
 from streamseg.objects.colour import bin_shares, log_odds
-from streamseg.objects.crop import GRID, Crop, signed_distance
+from streamseg.objects.crop import Crop, signed_distance
 from streamseg.objects.parameters import MOTION, SHAPE, ShapePrior
 from streamseg.vision.motion import SAME_LAYOUT, layout_correlation
 
@@ -27,7 +27,7 @@ class FlowFinder:
 def carry_shape(crop: Crop, previous: Crop, mask: ByteMap) -> tuple[ByteMap, Matrix]:
     """The previous mask moved by the flow, and its log-odds, weak where the flow fits badly."""
     assert crop.flow is not None
-    origin = GRID + crop.flow
+    origin = crop.grid + crop.flow
     moved = cv2.remap(mask * np.uint8(255), origin, None, cv2.INTER_LINEAR)
     expected = (moved > 127).view(np.uint8)
     before = cv2.remap(previous.image, origin, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
@@ -39,7 +39,7 @@ def keeps_layout(crop: Crop, previous: Crop) -> bool:
     """Whether the flow explains the crop's pattern of light and dark, whatever its colours."""
     assert crop.flow is not None
     before = cv2.remap(
-        previous.grey, GRID + crop.flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+        previous.grey, crop.grid + crop.flow, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
     )
     return layout_correlation(crop.grey, before) > SAME_LAYOUT
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.config import TrackerConfig
-from streamseg.objects.crop import Crop, window_around
+from streamseg.objects.crop import STEP, Box, Crop, shape_for, window_around
 from streamseg.objects.cut import graph_cut
 from streamseg.objects.flow import FlowFinder, carry_shape, keeps_layout
 from streamseg.objects.frame import VideoFrame
@@ -29,7 +29,9 @@ class MaskTracker:
         seconds = min(frame.time - self.crop.frame.time, FOLLOWING.longest_step)
         centre, size = self.crop.box_of(self.mask)
         centre = centre + self.velocity * seconds
-        crop = Crop(frame, window_around(centre, size, frame.shape, self.crop.window))
+        window = window_around(centre, size, frame.shape, self.crop.window)
+        self._fit(window)
+        crop = Crop(frame, window, self.crop.shape)
         if frame.is_relit:
             self._relight(crop)
         crop.is_grey = self._is_grey
@@ -68,6 +70,18 @@ class MaskTracker:
             self._learn(FOLLOWING.find_seconds)
         else:
             self._learn_afresh(crop, mask)
+
+    def _fit(self, window: Box) -> None:
+        """Flow compares crops of one shape, so the last is redrawn when the object outgrows it."""
+        last, shape = self.crop, shape_for(window)
+        if all(
+            abs(new - old) <= max(STEP, old // 8)
+            for new, old in zip(shape, last.shape, strict=True)
+        ):
+            return
+        mask = (cv2.resize(self.mask * np.uint8(255), shape[::-1]) > 127).view(np.uint8)
+        if mask.any():
+            self.crop, self.mask = Crop(last.frame, last.window, shape), mask
 
     def _relight(self, crop: Crop) -> None:
         """Colours have changed, but not the layout: learn them anew where flow puts the object.

@@ -9,7 +9,7 @@ from streamseg.arrays import LabelMap
 from streamseg.base.errors import StreamsegError
 from streamseg.objects.parameters import LIFE
 
-MOST_OBJECTS = 16
+MOST_OBJECTS = 64
 
 
 def object_ids(values: np.ndarray, what: str, lossy: bool = False) -> LabelMap:

@@ -10,12 +10,14 @@ from scipy.special import expit
 from streamseg.arrays import ByteMap, Field, Floats, LabelMap, Matrix
 from streamseg.objects.colour import bin_shares, joint_bins, log_odds
 from streamseg.objects.config import TrackerConfig
-from streamseg.objects.crop import Crop, window_around
+from streamseg.objects.crop import MOST_SIDE, Crop, window_around
 from streamseg.objects.cut import cut_within
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.mask_tracker import MaskTracker
 from streamseg.objects.parameters import FOLLOWING, PAPER
 from streamseg.vision.averaging import blend
+
+_SHAPE = MOST_SIDE, MOST_SIDE  # equation 8 has a window of fixed size
 
 
 class PaperTracker(MaskTracker):
@@ -26,7 +28,7 @@ class PaperTracker(MaskTracker):
 
     def propose(self, frame: VideoFrame, taken: ByteMap | None) -> tuple[Crop, ByteMap, Matrix]:
         config, last = self._config, self.crop
-        crop = Crop(frame, window_around(*last.box_of(self.mask), frame.shape, last.window))
+        crop = Crop(frame, window_around(*last.box_of(self.mask), frame.shape, last.window), _SHAPE)
         stale = crop.sample(self.mask, last.window)
         self.evidence = {name: cue.evidence(crop, stale) for name, cue in self.cues.items()}
         cues, priors = np.stack(list(self.evidence.values())), self._priors / self._priors.sum()

@@ -21,6 +21,7 @@ class Window(NamedTuple):
     margin: float = 0.15  # on each side, of the object's size
     least_margin: float = 20.0  # pixels of the frame
     shrinking: float = 0.95  # the least share of its size that it keeps in a frame
+    detail: float = 1.25  # pixels of the crop to each of the frame's, along a side
 
 
 class Histograms(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from streamseg.arrays import ByteMap, Matrix
-from streamseg.objects.crop import SIDE, Crop
+from streamseg.objects.crop import Crop
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import PAPER
 
@@ -67,7 +67,7 @@ class _Saliency(ABC):
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         areas = np.bincount(crop.frame.superpixels.ravel())
-        pixel = crop.window.size.prod() / SIDE**2 * areas.sum() / crop.frame.area
+        pixel = crop.scale.prod() * areas.sum() / crop.frame.area
         inside = pixel * np.bincount(crop.derived(_superpixels).ravel(), mask.ravel(), len(areas))
         shares = inside / areas
         chosen = shares >= min(0.5, shares.max())

@@ -69,7 +69,8 @@ class Search:
         size = self._appearance.size * frame.size
         crop = Crop(frame, window_around((np.array(place) + 0.5) * scale, size, frame.shape))
         rim = np.zeros_like(crop.grey)
-        rim[12:-12, 12:-12] = 1
+        down, across = (side // 13 for side in crop.shape)
+        rim[down:-down, across:-across] = 1
         around = (colour_shares(crop, rim)[0] + frame.colour_shares) / 2
         odds = log_odds(np.stack((around, self._appearance.colours))).take(crop.colours)
         surest = WEIGHTING.surest

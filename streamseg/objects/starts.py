@@ -8,7 +8,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.colour import LocalColourModel, colour_shares, log_odds
 from streamseg.objects.config import Cue
-from streamseg.objects.crop import GRID, SIDE, Box, Crop, window_around
+from streamseg.objects.crop import MOST_SIDE, Box, Crop, window_around
 from streamseg.objects.cut import cut_within
 from streamseg.objects.flow import FlowFinder, MotionCue, own_motion
 from streamseg.objects.frame import VideoFrame
@@ -27,7 +27,7 @@ def from_mask(frame: VideoFrame, mask: ByteMap) -> Start:
     small = crop.sample(mask)
     if not small.any():  # too fine for the crop
         cover = cv2.resize(
-            np.float32(mask[crop.window.slices]), (SIDE, SIDE), interpolation=cv2.INTER_AREA
+            np.float32(mask[crop.window.slices]), crop.shape[::-1], interpolation=cv2.INTER_AREA
         )
         small = (cover >= cover.max()).view(np.uint8)
     return crop, small
@@ -52,7 +52,7 @@ def from_box(
         return crop, inside
     barrier = barrier_distance(crop.lab, 1 - inside)
     enclosed = _barrier_odds(barrier, STARTING.box_barrier * barrier[inside > 0].mean())
-    places = (GRID + 0.5) * (crop.window.size / SIDE) + crop.window[:2]
+    places = (crop.grid + 0.5) * crop.scale + crop.window[:2]
     offset = (places - box.centre) / box.size * 2
     prior = STARTING.box_gain * (enclosed + STARTING.box_bias - (offset**2).sum(axis=2))
     if later:
@@ -77,7 +77,7 @@ def from_point(
     """What is easier to reach from the point than from afar, and moves with it."""
     point = np.add(pixel, 0.5)
     size = np.full(2, STARTING.point_reach * frame.size.min())
-    crop = Crop(frame, window_around(point, size, frame.shape))
+    crop = Crop(frame, window_around(point, size, frame.shape), (MOST_SIDE, MOST_SIDE))
     seed = cv2.circle(np.zeros_like(crop.grey), _on_crop(crop, point).tolist(), 2, 1, -1)
     rim = np.ones_like(seed)
     rim[1:-1, 1:-1] = 0
@@ -99,7 +99,7 @@ def _barrier_odds(barrier: Matrix, other: Matrix | float) -> np.ndarray:
 
 
 def _own_speed(crop: Crop, later: VideoFrame, background: np.ndarray) -> Matrix:
-    crop.flow = FlowFinder()(crop.grey, Crop(later, crop.window).grey)
+    crop.flow = FlowFinder()(crop.grey, Crop(later, crop.window, crop.shape).grey)
     return cv2.magnitude(*cv2.split(own_motion(crop.flow, background)))
 
 
@@ -111,7 +111,8 @@ def _moving_odds(speed: Matrix, typical: float, background: np.ndarray) -> np.nd
 
 
 def _on_crop(crop: Crop, point: np.ndarray) -> np.ndarray:
-    return ((point - crop.window[:2]) / crop.window.size * SIDE).astype(int).clip(0, SIDE - 1)
+    place = ((point - crop.window[:2]) / crop.scale).astype(int)
+    return place.clip(0, np.subtract(crop.shape[::-1], 1))
 
 
 def _learnt_odds(crop: Crop, rough: ByteMap, learner: Callable[[], Cue]) -> Matrix:
