@@ -5,16 +5,22 @@ from functools import cache
 import cv2
 import numpy as np
 
-from streamseg.arrays import ByteMap, Field, LabelMap, Matrix
-from streamseg.base.kernels import f32, kernel, u32
-from streamseg.objects.crop import Crop
+from streamseg.arrays import ByteMap, Field, Floats, Ids, LabelMap, Matrix
+from streamseg.base.kernels import f32, kernel, u32, u64
+from streamseg.objects.crop import Crop, between_cells
 from streamseg.objects.parameters import HISTOGRAMS, MEMORY
 from streamseg.vision import palette
-from streamseg.vision.averaging import blend
+from streamseg.vision.averaging import learning_rate
 from streamseg.vision.pooling import pool_bins
 
 _STEPS = 16  # a channel
 _CELLS = 8  # a side of the crop
+_FADED = np.float32(1e-12)  # less is forgotten, since denormal numbers are slow
+_SPREADS = (
+    palette.spreading(palette.LIGHT_STEPS, palette.LIGHT_SPREAD),
+    palette.spreading(palette.CHROMA_STEPS, palette.CHROMA_SPREAD),
+)
+_AMONG_CELLS = np.kron(*[palette.spreading(_CELLS, HISTOGRAMS.spread).T] * 2)
 
 
 def log_odds(counts: np.ndarray, floor: float = HISTOGRAMS.least_share) -> np.ndarray:
@@ -30,7 +36,7 @@ def bin_shares(labels: np.ndarray, count: int, bins: LabelMap, size: int) -> Mat
 
 def colour_shares(crop: Crop, mask: ByteMap) -> Matrix:
     """The palette histograms (2, COLOURS) outside and inside the mask."""
-    return palette.smooth(bin_shares(mask, 2, crop.colours, palette.COLOURS))
+    return palette.smooth(_side_shares(mask, crop.colours, palette.COLOURS))
 
 
 class ColourModel:
@@ -42,43 +48,41 @@ class ColourModel:
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         assert self._shares is not None
-        return log_odds(self._shares).take(crop.derived(_fine_bins))
+        return look_up(log_odds(self._shares), crop.derived(_fine_bins))
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
-        shares = _smooth(bin_shares(mask, 2, crop.derived(_fine_bins), _STEPS**3))
+        shares = crop.measured(_fine_shares, mask)
         if self._shares is None:
-            self._shares = shares
+            self._shares = shares.copy()
         for side, memory in enumerate(self._seconds):
-            self._shares[side] = blend(self._shares[side], shares[side], seconds, memory)
+            _blend_into(self._shares[side], shares[side], learning_rate(seconds, memory))
 
 
 class LocalColourModel:
-    """A histogram per patch of the crop: brown may be object here and background there."""
+    """A histogram per patch of the crop: brown may be object here and background there.
+
+    It keeps plain counts, and smooths only those of the colours that a crop shows.
+    """
 
     def __init__(self) -> None:
-        self._counts: np.ndarray | None = None
+        self._counts: Matrix | None = None  # by colour, then by side and cell
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         assert self._counts is not None
-        odds = log_odds(self._counts, HISTOGRAMS.least_count)
-        return _slice_grid(odds, crop.derived(_coarse_bins))
+        colours = crop.derived(_coarse_bins)
+        rows, counts = _shown_counts(self._counts, colours, *_SPREADS)
+        smooth = (counts.reshape(-1, _CELLS**2) @ _AMONG_CELLS).reshape(2, -1, _CELLS, _CELLS)
+        return _slice_grid(log_odds(smooth, HISTOGRAMS.least_count), rows, colours)
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
-        cells = _cell_of(crop.shape) + mask * np.uint16(_CELLS**2)
-        counts = palette.smooth(
-            pool_bins(cells, 2 * _CELLS**2, crop.derived(_coarse_bins), palette.COLOURS)
-        )
-        spread = palette.spreading(_CELLS, HISTOGRAMS.spread)
-        grid = spread @ counts.reshape(2, _CELLS, _CELLS, -1)
-        grid = (spread @ grid.reshape(2, _CELLS, -1)).reshape(grid.shape)
+        rate = learning_rate(seconds, MEMORY.recent)
         if self._counts is None:
-            self._counts = grid
-        self._counts = blend(self._counts, grid, seconds, MEMORY.recent)
+            self._counts, rate = np.zeros((palette.COLOURS, 2 * _CELLS**2), np.float32), 1.0
+        _count_cells(self._counts, crop.derived(_coarse_bins), mask, rate)
 
 
-def _cell_of(shape: tuple[int, int]) -> LabelMap:
-    down, across = (np.arange(side, dtype=np.uint16) * _CELLS // side for side in shape)
-    return down[:, None] * _CELLS + across
+def _fine_shares(crop: Crop, mask: ByteMap) -> Matrix:
+    return _smooth(_side_shares(mask, crop.derived(_fine_bins), _STEPS**3))
 
 
 def _fine_bins(crop: Crop) -> LabelMap:
@@ -129,21 +133,84 @@ def _companding() -> np.ndarray:
 
 
 @kernel
-def _slice_grid(odds: Field, colours: LabelMap) -> Matrix:
+def look_up(values: Floats, bins: LabelMap) -> Matrix:
+    found = np.empty(bins.shape, np.float32)
+    for y in range(bins.shape[0]):
+        for x in range(bins.shape[1]):
+            found[y, x] = values[bins[y, x]]
+    return found
+
+
+@kernel
+def _side_shares(mask: ByteMap, bins: LabelMap, size: int) -> Matrix:
+    counts = np.zeros((2, size), np.int32)
+    for y in range(bins.shape[0]):
+        for x in range(bins.shape[1]):
+            counts[mask[y, x], bins[y, x]] += 1
+    shares = np.empty((2, size), np.float32)
+    for side in range(2):
+        part = f32(1 / max(counts[side].sum(), 1))
+        for each in range(size):
+            shares[side, each] = part * f32(counts[side, each])
+    return shares
+
+
+@kernel
+def _blend_into(old: Floats, new: Floats, rate: float) -> None:
+    for i in range(len(old)):
+        value = old[i] + f32(rate) * (new[i] - old[i])
+        old[i] = value if value > _FADED else f32(0)
+
+
+@kernel
+def _count_cells(counts: Matrix, colours: LabelMap, mask: ByteMap, rate: float) -> None:
+    flat, (rows, columns) = counts.ravel(), colours.shape
+    for i in range(len(flat)):
+        flat[i] = flat[i] * f32(1 - rate) if flat[i] > _FADED else f32(0)
+    for y in range(rows):
+        first = y * _CELLS // rows * _CELLS
+        for cell in range(_CELLS):
+            for x in range(u32(cell * columns // _CELLS), u32((cell + 1) * columns // _CELLS)):
+                counts[colours[y, x], u32(mask[y, x] * _CELLS**2 + first + cell)] += f32(rate)
+
+
+@kernel
+def _shown_counts(
+    counts: Matrix, colours: LabelMap, light: Matrix, chroma: Matrix
+) -> tuple[Ids, Field]:
+    """Each colour's row, and for those that show, `palette.smooth`'s counts (side, row, cell)."""
+    rows = np.zeros(palette.COLOURS, np.uint16)
+    for colour in colours.ravel():
+        rows[colour] = 1
+    shown, steps = np.flatnonzero(rows), len(chroma)
+    smooth = np.zeros((2, len(shown), _CELLS**2), np.float32)
+    for row, colour in enumerate(shown):
+        rows[colour] = row
+        level, green, blue = colour // steps**2, colour // steps % steps, colour % steps
+        for k in range(max(level - 1, 0), min(level + 2, len(light))):
+            for a in range(max(green - 1, 0), min(green + 2, steps)):
+                for b in range(max(blue - 1, 0), min(blue + 2, steps)):
+                    share = light[k, level] * chroma[a, green] * chroma[b, blue]
+                    other = u32((k * steps + a) * steps + b)
+                    for side in range(2):
+                        for cell in range(_CELLS**2):
+                            smooth[side, row, cell] += (
+                                share * counts[other, side * _CELLS**2 + cell]
+                            )
+    return rows, smooth
+
+
+@kernel
+def _slice_grid(odds: Field, rows: Ids, colours: LabelMap) -> Matrix:
     """Each pixel's value for its colour, interpolated among the four nearest cells."""
-    first = np.empty((2, max(colours.shape)), np.uint32)
-    share = np.empty(first.shape, np.float32)
-    for axis in range(2):
-        side, cells = colours.shape[axis], odds.shape[axis]
-        for i in range(side):
-            position = min(max((i + 0.5) * cells / side - 0.5, 0.0), cells - 1.001)
-            first[axis, i], share[axis, i] = int(position), position - int(position)
-    values = np.empty(colours.shape, np.float32)
+    above, downs = between_cells(colours.shape[0], _CELLS)
+    before, rights = between_cells(colours.shape[1], _CELLS)
+    values, flat = np.empty(colours.shape, np.float32), odds.ravel()
     for y in range(colours.shape[0]):
-        v, w, down = first[0, y], u32(first[0, y] + 1), share[0, y]
         for x in range(colours.shape[1]):
-            u, t, right, colour = first[1, x], u32(first[1, x] + 1), share[1, x], colours[y, x]
-            upper = odds[v, u, colour] * (f32(1) - right) + odds[v, t, colour] * right
-            lower = odds[w, u, colour] * (f32(1) - right) + odds[w, t, colour] * right
-            values[y, x] = upper + down * (lower - upper)
+            at = u64((rows[colours[y, x]] * _CELLS + above[y]) * _CELLS + before[x])
+            below, right = at + u64(_CELLS), rights[x]
+            upper = flat[at] + right * (flat[at + u64(1)] - flat[at])
+            lower = flat[below] + right * (flat[below + u64(1)] - flat[below])
+            values[y, x] = upper + downs[y] * (lower - upper)
     return values

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
+from streamseg.arrays import ByteMap, Field, Floats, Image, Ints, LabelMap, Matrix
+from streamseg.base.kernels import inline, kernel
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import WINDOW
 from streamseg.vision import palette
@@ -49,13 +50,14 @@ def window_around(
     centre: np.ndarray, size: np.ndarray, shape: tuple[int, ...], previous: Box | None = None
 ) -> Box:
     """The part of the frame to look at, for an object of this centre and size (x, y)."""
-    limit = np.array([shape[1], shape[0]])
-    wanted = size + 2 * (WINDOW.margin * np.sqrt(size * size.max()) + WINDOW.least_margin)
-    if previous:
-        wanted = np.maximum(wanted, WINDOW.shrinking * previous.size)
-    extent = np.minimum(wanted.round(), limit)
-    corner = np.clip((centre - extent / 2).round(), 0, limit - extent)
-    return Box(*(int(value) for value in (*corner, *extent)))
+    corner, extent, sides = [], [], size.tolist()
+    for axis, (middle, side) in enumerate(zip(centre.tolist(), sides, strict=True)):
+        wanted = side + 2 * (WINDOW.margin * (side * max(sides)) ** 0.5 + WINDOW.least_margin)
+        if previous:
+            wanted = max(wanted, WINDOW.shrinking * previous[2 + axis])
+        extent.append(min(round(wanted), shape[1 - axis]))
+        corner.append(min(max(round(middle - extent[-1] / 2), 0), shape[1 - axis] - extent[-1]))
+    return Box(*corner, *extent)
 
 
 def shape_for(window: Box, detail: float = WINDOW.detail) -> tuple[int, int]:
@@ -118,6 +120,12 @@ class Crop:
             self._derived[make] = make(self)
         return self._derived[make]
 
+    def measured(self, measure: Callable[["Crop", ByteMap], Any], mask: ByteMap) -> Any:
+        """`measure(self, mask)`, made once while cues ask about the same mask."""
+        if self._derived.get(measure, (None,))[0] is not mask:
+            self._derived[measure] = mask, measure(self, mask)
+        return self._derived[measure][1]
+
     def sample(self, values: np.ndarray, covering: Box | None = None) -> np.ndarray:
         """A map that covers the whole frame, or `covering`, as this crop sees it."""
         border = cv2.BORDER_CONSTANT if covering else cv2.BORDER_REPLICATE
@@ -143,9 +151,7 @@ class Crop:
         return centre, self.scale * (width, height)
 
     def centroid_of(self, mask: ByteMap) -> np.ndarray:
-        moments = cv2.moments(mask, binaryImage=True)
-        middle = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
-        return self.window[:2] + middle * self.scale
+        return self.window[:2] + _middle(mask) * self.scale
 
     def area_of(self, mask: ByteMap) -> float:
         return cv2.countNonZero(mask) * self.window.width * self.window.height / mask.size
@@ -157,6 +163,27 @@ def signed_distance(mask: ByteMap) -> Matrix:
     return np.minimum(inside, MOST_SIDE) - np.minimum(outside, MOST_SIDE)
 
 
+@kernel
+def _middle(mask: ByteMap) -> np.ndarray:
+    area = across = down = 0
+    for y in range(mask.shape[0]):
+        for x in range(mask.shape[1]):
+            inside = mask[y, x] != 0
+            area, across, down = area + inside, across + inside * x, down + inside * y
+    return np.array([across / area + 0.5, down / area + 0.5])
+
+
+@inline
+def between_cells(side: int, cells: int) -> tuple[Ints, Floats]:
+    """For each pixel along a side: the cell whose centre is before it, and its way to the next."""
+    first, share = np.empty(side, np.int32), np.empty(side, np.float32)
+    for i in range(side):
+        position = min(max((i + 0.5) * cells / side - 0.5, 0.0), cells - 1.0001)
+        first[i], share[i] = int(position), position - int(position)
+    return first, share
+
+
 def _placing(scale: np.ndarray, corner: np.ndarray) -> np.ndarray:
     """The affine map that scales, then shifts. OpenCV counts from pixel centres."""
-    return np.column_stack((np.diag(scale), corner + scale / 2 - 0.5))
+    (wide, high), (x, y) = scale.tolist(), corner.tolist()
+    return np.array([[wide, 0, x + wide / 2 - 0.5], [0, high, y + high / 2 - 0.5]])

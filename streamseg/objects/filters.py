@@ -1,6 +1,5 @@
 """Cues that fit a linear filter to features of the crop, and refit it as the video runs."""
 
-import itertools
 from collections.abc import Callable
 from functools import cache
 
@@ -9,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from streamseg.arrays import ByteMap, Field, Image, Matrix
-from streamseg.learned.backbone import spread
+from streamseg.base.kernels import f32, i32, inline, kernel, u32, u64
 from streamseg.objects.crop import Crop
 from streamseg.objects.parameters import MEMORY, REGRESSION
 from streamseg.vision.averaging import blend
@@ -17,6 +16,9 @@ from streamseg.vision.scaling import shrink
 
 _CELL = 5  # pixels of the crop, a side
 _STRIDE = 8  # pixels of the network's input, to a cell
+_PLAIN = 1 + 9 * 7  # context features before the mixes
+_MIXES = np.random.RandomState(0).normal(0, _PLAIN**-0.5, (_PLAIN, REGRESSION.mixes)).T
+_MIXES = np.ascontiguousarray(_MIXES * [4, *[1] * (_PLAIN - 1)], np.float32)
 
 
 class DeepFeatures:
@@ -37,28 +39,80 @@ def context_features(crop: Crop) -> Matrix:
 
     Seeing a cell's surroundings tells a leg from its shadow, which colour alone cannot.
     """
-    rows, columns = _cells(crop.shape)
-    size, reach = (columns, rows), REGRESSION.reach
-    across, down = crop.slopes
-    slopes = [np.abs(each) for each in (across, down, (across + down) / 2, (across - down) / 2)]
-    grain = np.log(cv2.resize(cv2.merge(slopes), size, interpolation=cv2.INTER_AREA) + 2) - 2
-    colour = cv2.resize(crop.lab, size, interpolation=cv2.INTER_AREA) - np.float32(128)
+    planes = _plain_features(_cell_means(crop.lab, crop.grey, *_cells(crop.shape)))
+    mixed = np.matmul(_MIXES, planes[:_PLAIN], out=planes[_PLAIN:])
+    np.abs(mixed, out=mixed)
+    return planes.T
+
+
+@kernel
+def _cell_means(lab: Image, grey: ByteMap, rows: int, columns: int) -> Field:
+    """Colour, and grain in four directions: (7, rows, columns). Cells lie as the network's do."""
+    height, width = grey.shape
+    means, lines = np.empty((7, rows, columns), np.float32), lab.reshape(height, 3 * width)
+    colours, slopes = np.empty(3 * width, np.int32), np.empty((4, width), np.int32)
     scales = REGRESSION.light_scale, REGRESSION.chroma_scale, REGRESSION.chroma_scale
-    own = np.concatenate((colour / np.array(scales, np.float32), grain), axis=2)
-    around = cv2.blur(cv2.copyMakeBorder(own, *[reach] * 4, cv2.BORDER_REPLICATE), (3, 3))
-    offsets = itertools.product((0, reach, 2 * reach), repeat=2)
-    taps = [around[y : y + rows, x : x + columns] for y, x in offsets]
-    taps[4] = 2 * own
-    plain = np.concatenate(taps, axis=2).reshape(rows * columns, -1)
-    mixes = _random_mixes(plain.shape[1] + 1)
-    mixed = np.abs(plain @ mixes[1:] + 4 * mixes[0])
-    return np.concatenate((plain, mixed, np.ones((rows * columns, 1), np.float32)), axis=1)
+    for v in range(rows):
+        top, bottom = _span(v, rows, height)
+        colours[:], slopes[:] = 0, 0
+        for y in range(top, bottom):
+            for i in range(3 * width):
+                colours[i] += lines[y, i]
+            left, right, above, below = grey[y], grey[y, 2:], grey[y - 1, 1:], grey[y + 1, 1:]
+            for x in range(width - 2):
+                across, down = i32(right[x]) - i32(left[x]), i32(below[x]) - i32(above[x])
+                slopes[0, x + 1] += 2 * abs(across)
+                slopes[1, x + 1] += 2 * abs(down)
+                slopes[2, x + 1] += abs(across + down)
+                slopes[3, x + 1] += abs(across - down)
+        for u in range(columns):
+            first, last = _span(u, columns, width)
+            part = 1 / ((bottom - top) * (last - first))
+            for channel in range(7):
+                total = 0
+                for x in range(first, last):
+                    total += colours[3 * x + channel] if channel < 3 else slopes[channel - 3, x]
+                if channel < 3:
+                    means[channel, v, u] = (total * part - 128) / scales[channel]
+                else:
+                    means[channel, v, u] = np.log(f32(total * part / 2 + 2)) - 2
+    return means
 
 
-@cache
-def _random_mixes(inputs: int) -> Matrix:
-    mixes = np.random.RandomState(0).standard_normal((inputs, REGRESSION.mixes))
-    return (mixes / np.sqrt(inputs)).astype(np.float32)
+@inline
+def _span(cell: int, cells: int, side: int) -> tuple[int, int]:
+    """A cell's pixels, less the crop's outermost, which have no slope."""
+    first = ((2 * cell - 1) * side + 2 * cells) // (2 * cells)
+    return max(first, 1), min(((2 * cell + 1) * side + 2 * cells) // (2 * cells), side - 1)
+
+
+@kernel
+def _plain_features(means: Field) -> Matrix:
+    """(features, cells): a 1, then a cell's means and eight around it. The mixes are left empty."""
+    channels, rows, columns = means.shape
+    reach = REGRESSION.reach
+    planes = np.empty((_PLAIN + REGRESSION.mixes, rows, columns), np.float32)
+    planes[0] = 1
+    padded = np.empty((rows + 2 * reach + 2, columns + 2 * reach + 2), np.float32)
+    around = np.empty((rows + 2 * reach, columns + 2 * reach), np.float32)
+    for channel in range(channels):
+        for y in range(padded.shape[0]):
+            v = u32(min(max(y - reach - 1, 0), rows - 1))
+            for x in range(padded.shape[1]):
+                padded[y, x] = means[channel, v, u32(min(max(x - reach - 1, 0), columns - 1))]
+        for y in range(around.shape[0]):
+            for x in range(around.shape[1]):
+                total = f32(0)
+                for step in range(3):
+                    total += padded[y + step, x] + padded[y + step, x + 1] + padded[y + step, x + 2]
+                around[y, x] = total / f32(9)
+        for tap in range(9):
+            plane, down, right = 1 + tap * channels + channel, tap // 3 * reach, tap % 3 * reach
+            for y in range(rows):
+                for x in range(columns):
+                    own, other = means[channel, y, x], around[u64(y + down), u64(x + right)]
+                    planes[plane, y, x] = own + own if tap == 4 else other
+    return planes.reshape(len(planes), rows * columns)
 
 
 class FilterCue:
@@ -70,13 +124,19 @@ class FilterCue:
     def __init__(self, features: Callable[[Crop], Matrix] = context_features) -> None:
         self._features = features
         self._first: Matrix | None = None
+        self._unlearnt = 0.0  # seconds
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         odds = REGRESSION.gain * (crop.derived(self._features) @ self._filter)
         rows, columns = _cells(crop.shape)
-        return spread(odds.reshape(rows, columns), (_STRIDE * rows, _STRIDE * columns), crop.shape)
+        down, across = _resampling(rows, crop.shape[0]), _resampling(columns, crop.shape[1])
+        return down @ odds.reshape(rows, columns) @ across.T
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
+        self._unlearnt += seconds
+        if self._first is not None and self._unlearnt < REGRESSION.refit_seconds:
+            return
+        seconds, self._unlearnt = self._unlearnt, 0.0
         features, inside = crop.derived(self._features), _cells_inside(mask)
         floor = REGRESSION.least_variance
         share = float(np.clip(inside.mean(), floor, 1 - floor))
@@ -91,14 +151,15 @@ class FilterCue:
             variance = features.var(axis=0)
             self._usual, self._scale = features.mean(axis=0), 1 / np.sqrt(variance + floor)
             self._identity = self._describe(features, inside)
-            self._penalty = np.diag(REGRESSION.ridge * (variance + floor * variance.mean()) + 1e-6)
+            self._penalty = REGRESSION.ridge * (variance + floor * variance.mean()) + 1e-6
         self._recent = blend(self._recent, equations, seconds, MEMORY.recent)
         equations = self._recent + REGRESSION.first_share * (self._first - self._recent)
         seen = self._describe(features, inside)
         self._identity = blend(self._identity, seen, seconds, MEMORY.identity)
-        damping = 1e-5 * equations.trace() * np.eye(len(self._penalty))
-        gram = equations[:-1].astype(float) + self._penalty + damping
-        solution = linalg.cho_solve(linalg.cho_factor(gram), equations[-1], check_finite=False)
+        gram = equations[:-1].astype(float)
+        gram.flat[:: len(gram) + 1] += self._penalty + 1e-5 * equations.trace()
+        factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
+        solution = linalg.cho_solve(factor, equations[-1], check_finite=False)
         self._filter: Matrix = solution.astype(np.float32)
 
     def likeness(self, crop: Crop, mask: ByteMap) -> float:

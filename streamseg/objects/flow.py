@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
-from streamseg.base.kernels import f32, i32, kernel, u32
-from streamseg.objects.colour import bin_shares, log_odds
+from streamseg.base.kernels import f32, i32, inline, kernel, u32
+from streamseg.objects.colour import look_up
 from streamseg.objects.crop import Crop, signed_distance
-from streamseg.objects.parameters import MOTION, SHAPE, ShapePrior
+from streamseg.objects.parameters import MOTION, SHAPE
 from streamseg.vision.motion import SAME_LAYOUT, layout_correlation
 
 _BINS = 17  # an axis
@@ -32,7 +32,7 @@ def carry_shape(crop: Crop, previous: Crop, mask: ByteMap) -> tuple[ByteMap, Mat
     expected = (moved > 127).view(np.uint8)
     before = cv2.remap(previous.image, origin, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
     mismatch = cv2.blur(cv2.absdiff(crop.image, before), (3, 3))
-    return expected, _shape_odds(signed_distance(expected), mismatch, SHAPE)
+    return expected, _shape_odds(signed_distance(expected), mismatch)
 
 
 def keeps_layout(crop: Crop, previous: Crop) -> bool:
@@ -51,14 +51,8 @@ class MotionCue:
         if crop.flow is None:
             return np.zeros(expected.shape, np.float32)
         near = cv2.dilate(expected, np.ones((5, 5), np.uint8))
-        bins = _motion_bins(own_motion(crop.flow, near == 0), MOTION.step)
-        # Flow is blurred across the outline, so the pixels just outside teach nothing.
-        shares = bin_shares(2 * near - expected, 3, bins, _BINS**2)[:2]
-        smooth = [cv2.GaussianBlur(each.reshape(_BINS, _BINS), (3, 3), 0) for each in shares]
-        # What stays with the background while the rest moves is a leak, and must not be learnt.
-        alike = np.sqrt(smooth[0] * smooth[1]).sum() ** 2
-        smooth[1] = np.maximum(smooth[1] - MOTION.leak * smooth[0], alike * smooth[1])
-        return log_odds(np.array(smooth), MOTION.least_share).take(bins)
+        bins = _motion_bins(_own_motion(crop.flow, 1 - near), MOTION.step)
+        return _motion_odds(bins, expected, near)
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         pass
@@ -66,31 +60,87 @@ class MotionCue:
 
 def own_motion(flow: Field, background: np.ndarray) -> Field:
     """The flow, less the affine motion that best explains most of the `background` pixels."""
-    rows, columns = background.shape
-    y, x = np.nonzero(background[2::5, 2::5])
-    if len(y) < 12:
-        return flow
-    seen = flow[2::5, 2::5][y, x]
-    places = np.column_stack(((5 * x + 2) / columns, (5 * y + 2) / rows, np.ones(len(y))))
-    misses = seen - np.median(seen, axis=0)
-    for _ in range(3):
-        squared = (misses**2).sum(axis=1)
-        weighted = places.T / (squared + np.median(squared) + MOTION.noise**2) ** 2
-        weighted /= weighted[2].sum()
-        model = np.linalg.solve(weighted @ places + 1e-6 * np.eye(3), weighted @ seen)
-        misses = seen - places @ model
-    return _subtract_affine(flow, (model / [[columns], [rows], [1]]).astype(np.float32))
+    return _own_motion(flow, np.ascontiguousarray(background, np.uint8))
 
 
 @kernel
-def _subtract_affine(flow: Field, model: Matrix) -> Field:
+def _own_motion(flow: Field, background: ByteMap) -> Field:
+    rows, columns = background.shape
+    samples, count = np.empty((4, (rows // 5 + 1) * (columns // 5 + 1)), np.float32), 0
+    for y in range(2, rows, 5):
+        for x in range(2, columns, 5):
+            samples[0, count], samples[1, count] = flow[y, x, 0], flow[y, x, 1]
+            samples[2, count], samples[3, count] = x, y
+            count += background[y, x] != 0
+    if count < 12:
+        return flow
+    model = np.zeros((2, 3), np.float32)  # for each axis: per x, per y, and constant
+    for axis in range(2):
+        model[axis, 2] = np.median(samples[axis, :count])
+    for _ in range(3):
+        _refit(model, samples, count)
     left = np.empty_like(flow)
-    for y in range(flow.shape[0]):
-        for x in range(flow.shape[1]):
+    for y in range(rows):
+        for x in range(columns):
             for axis in range(2):
-                fitted = model[0, axis] * f32(x) + model[1, axis] * f32(y) + model[2, axis]
+                fitted = model[axis, 0] * f32(x) + model[axis, 1] * f32(y) + model[axis, 2]
                 left[y, x, axis] = flow[y, x, axis] - fitted
     return left
+
+
+@inline
+def _refit(model: Matrix, samples: Matrix, count: int) -> None:
+    """One round of reweighted least squares. A sample is a column: its flow, then its place."""
+    x, y, weights = samples[2], samples[3], np.zeros(count, np.float32)
+    for axis in range(2):
+        per_x, per_y, constant = model[axis, 0], model[axis, 1], model[axis, 2]
+        for i in range(count):
+            weights[i] += (samples[axis, i] - per_x * x[i] - per_y * y[i] - constant) ** 2
+    usual = f32(np.median(weights) + MOTION.noise**2)
+    total = mean_x = mean_y = f32(0)
+    for i in range(count):
+        weights[i] = (usual / (weights[i] + usual)) ** 2
+        total += weights[i]
+        mean_x, mean_y = mean_x + weights[i] * x[i], mean_y + weights[i] * y[i]
+    mean_x, mean_y = mean_x / total, mean_y / total
+    for axis in range(2):
+        xx = yy = f32(0.02) * total  # the samples may lie on one line
+        xy = mean = along_x = along_y = f32(0)
+        for i in range(count):
+            u, v, seen = x[i] - mean_x, y[i] - mean_y, weights[i] * samples[axis, i]
+            xx, xy, yy = xx + weights[i] * u * u, xy + weights[i] * u * v, yy + weights[i] * v * v
+            mean, along_x, along_y = mean + seen, along_x + seen * u, along_y + seen * v
+        model[axis, 0] = (yy * along_x - xy * along_y) / (xx * yy - xy * xy)
+        model[axis, 1] = (xx * along_y - xy * along_x) / (xx * yy - xy * xy)
+        model[axis, 2] = mean / total - model[axis, 0] * mean_x - model[axis, 1] * mean_y
+
+
+@kernel
+def _motion_odds(bins: LabelMap, expected: ByteMap, near: ByteMap) -> Matrix:
+    # Flow is blurred across the outline, so the pixels just outside, in row 2, teach nothing.
+    counts = np.zeros((3, _BINS**2), np.float32)
+    for y in range(0, bins.shape[0], 2):
+        for x in range(bins.shape[1]):
+            counts[u32(2 * near[y, x] - expected[y, x]), bins[y, x]] += f32(1)
+    shares = np.zeros((2, _BINS**2), np.float32)
+    for side in range(2):
+        whole = 16 * max(counts[side].sum(), 1)
+        for each in range(_BINS**2):
+            if counts[side, each]:
+                y, x = divmod(each, _BINS)
+                for v in range(max(y - 1, 0), min(y + 2, _BINS)):
+                    for u in range(max(x - 1, 0), min(x + 2, _BINS)):
+                        part = (1 + (v == y)) * (1 + (u == x)) / whole
+                        shares[side, v * _BINS + u] += part * counts[side, each]
+    alike, odds = 0.0, np.empty(_BINS**2, np.float32)
+    for each in range(_BINS**2):
+        alike += np.sqrt(shares[0, each] * shares[1, each])
+    for each in range(_BINS**2):
+        # What stays with the background while the rest moves is a leak, and must not be learnt.
+        around, own = shares[0, each], shares[1, each]
+        own = max(own - MOTION.leak * around, alike**2 * own)
+        odds[each] = np.log((own + MOTION.least_share) / (around + MOTION.least_share))
+    return look_up(odds, bins)
 
 
 @kernel
@@ -108,9 +158,9 @@ def _motion_bins(motion: Field, step: float) -> LabelMap:
 
 
 @kernel
-def _shape_odds(distance: Matrix, mismatch: Image, prior: ShapePrior) -> Matrix:
-    softness, scale = f32(prior.softness), f32(prior.mismatch)
-    outside, far = f32(prior.outside), f32(prior.far)
+def _shape_odds(distance: Matrix, mismatch: Image) -> Matrix:
+    softness, scale = f32(SHAPE.softness), f32(SHAPE.mismatch)
+    outside, far = f32(SHAPE.outside), f32(SHAPE.far)
     odds = np.empty_like(distance)
     for y in range(distance.shape[0]):
         for x in range(distance.shape[1]):

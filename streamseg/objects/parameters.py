@@ -40,6 +40,7 @@ class Regression(NamedTuple):
 
     ridge: float = 0.05
     first_share: float = 0.3  # of the fit: the first frame is never forgotten
+    refit_seconds: float = 0.095  # a fit costs more than all the rest of a frame's learning
     least_variance: float = 0.01
     gain: float = 8.0  # from its output, about -0.5 to 0.5, to log-odds
     reach: int = 4  # cells from a cell to its context

@@ -4,21 +4,18 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Floats, Matrix
-from streamseg.base.kernels import f32, kernel
+from streamseg.base.kernels import f32, kernel, u32
+from streamseg.objects.crop import STEP, between_cells
 from streamseg.objects.parameters import WEIGHTING
 
-_BLOCK = 8  # weights are found per block of pixels, and interpolated
+_BLOCK = STEP  # weights are found per block of pixels, and interpolated
 
 
 def combine(cues: Field, mask: ByteMap, priors: Floats, local: bool) -> Matrix:
     """The weighted sum of the cues' log-odds, (cues, rows, columns)."""
-    clipped = cues.clip(-WEIGHTING.surest, WEIGHTING.surest)
-    if not local:
-        return np.tensordot(priors / priors.sum(), clipped, 1)
-    total = np.zeros(cues.shape[1:], np.float32)
-    for cue, weight in zip(clipped, local_weights(cues, mask, priors), strict=True):
-        cv2.accumulateProduct(cue, cv2.resize(weight, cue.shape[::-1]), total)
-    return total
+    if local:
+        return _weighted_sum(cues, local_weights(cues, mask, priors))
+    return np.tensordot(priors / priors.sum(), cues.clip(-WEIGHTING.surest, WEIGHTING.surest), 1)
 
 
 def local_weights(cues: Field, mask: ByteMap, priors: Floats) -> Field:
@@ -29,13 +26,48 @@ def local_weights(cues: Field, mask: ByteMap, priors: Floats) -> Field:
     """
     sums, window = _block_sums(cues, mask, WEIGHTING.surest), (WEIGHTING.reach, WEIGHTING.reach)
     sums = cv2.boxFilter(sums, -1, window, normalize=False, borderType=cv2.BORDER_CONSTANT)
-    sums = sums.reshape(*sums.shape[:2], 2, -1).transpose(2, 3, 0, 1)  # side, quantity, y, x
-    area = np.maximum(sums[:, :1], 1)
-    mean, squares = sums[:, 1::2] / area, sums[:, 2::2] / area
-    spread = np.sqrt(np.maximum(squares - mean**2, 0)).sum(axis=0) + WEIGHTING.least_spread
-    separation = np.maximum(mean[1] - mean[0], 0) / spread * (area.min(axis=0) > _BLOCK)
-    weights = priors[:, None, None] * (separation + WEIGHTING.global_share)
-    return np.ascontiguousarray(weights / weights.sum(axis=0))
+    return _weights(sums, priors)
+
+
+@kernel
+def _weights(sums: Field, priors: Floats) -> Field:
+    rows, columns, width = sums.shape[0], sums.shape[1], sums.shape[2] // 2
+    weights = np.empty((len(priors), rows, columns), np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            total, has_edge = 0.0, min(sums[y, x, 0], sums[y, x, width]) > _BLOCK
+            for cue in range(len(priors)):
+                gap, spread = 0.0, WEIGHTING.least_spread
+                for side in range(2 * has_edge):
+                    area, slot = sums[y, x, side * width], side * width + 1 + 2 * cue
+                    mean = sums[y, x, slot] / area
+                    gap += mean if side else -mean
+                    spread += np.sqrt(max(sums[y, x, slot + 1] / area - mean**2, 0))
+                weights[cue, y, x] = priors[cue] * (max(gap, 0) / spread + WEIGHTING.global_share)
+                total += weights[cue, y, x]
+            for cue in range(len(priors)):
+                weights[cue, y, x] /= total
+    return weights
+
+
+@kernel
+def _weighted_sum(cues: Field, weights: Field) -> Matrix:
+    count, rows, columns = cues.shape
+    above, downs = between_cells(rows, weights.shape[1])
+    before, rights = between_cells(columns, weights.shape[2])
+    total, limit = np.zeros((rows, columns), np.float32), f32(WEIGHTING.surest)
+    wide = np.empty((weights.shape[1], columns), np.float32)
+    for cue in range(count):
+        for v in range(len(wide)):
+            for x in range(columns):
+                left, right = weights[cue, v, u32(before[x])], weights[cue, v, u32(before[x] + 1)]
+                wide[v, x] = left + rights[x] * (right - left)
+        for y in range(rows):
+            v, w, down = u32(above[y]), u32(above[y] + 1), downs[y]
+            for x in range(columns):
+                weight = wide[v, x] + down * (wide[w, x] - wide[v, x])
+                total[y, x] += weight * min(max(cues[cue, y, x], -limit), limit)
+    return total
 
 
 @kernel
