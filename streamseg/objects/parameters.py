@@ -132,20 +132,27 @@ class Redetection(NamedTuple):
 class Starting(NamedTuple):
     """A first mask from a box or a point."""
 
-    box_gain: float = 1.5  # of being enclosed, central and moving
-    box_bias: float = 0.45  # before the gain
-    box_barrier: float = 0.42  # of the mean barrier in the box: a lower one speaks against
+    box_barrier: float = 2.2  # the gain of being enclosed by edges
+    box_gain: float = 1.5  # of being central, and of moving
+    box_radius: float = 0.85  # of the box's: further out speaks against
+    box_stretch: float = 0.5  # the share made up of what a row or a column lacks
     box_neutral: float = 3.0  # a learner's evidence above which it speaks for the object
     least_fill: float = 0.05  # of the box; with less, the whole box is the object
-    point_reach: float = 0.44  # of the frame's shorter side
-    point_bias: float = 0.73
-    point_motion: float = 0.35
-    point_neutral: float = 1.0
-    least_barrier: float = 3.0  # added to each, since flat areas have none
-    colour_gain: float = 1.8
+    least_barrier: float = 1.0  # added to each, since flat areas have none
+    colour_gain: float = 1.5
     cue_gain: float = 0.73  # of local colour and of motion
-    smoothness: float = 5.8
+    smoothness: float = 8.0
     flat_cost: float = 0.1  # the share of it on the strongest edge; in a search too
+
+
+class Clicking(NamedTuple):
+    """The guesses at what a point means, and the outline of the best."""
+
+    bias: float = 1.3  # at the point; it falls by 1 to the window's rim
+    motion: float = 0.6
+    minor_signs: float = 0.33  # the weight in a guess's merit of moving, and of having room
+    hold: float = 6.0  # of the best guess, by the distance from its outline over its size
+    neutral: float = 1.0  # a learner's evidence above which it speaks for the object
 
 
 class Noticing(NamedTuple):
@@ -163,4 +170,4 @@ class Noticing(NamedTuple):
 MEMORY, WINDOW, HISTOGRAMS, REGRESSION = Memory(), Window(), Histograms(), Regression()
 SHAPE, MOTION, PAPER, WEIGHTING = ShapePrior(), Motion(), Paper(), Weighting()
 FOLLOWING, LIFE, SEARCH = Following(), Life(), Redetection()
-STARTING, NOTICING = Starting(), Noticing()
+STARTING, CLICKING, NOTICING = Starting(), Clicking(), Noticing()

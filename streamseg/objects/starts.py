@@ -6,19 +6,18 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
-from streamseg.objects.colour import LocalColourModel, colour_shares, log_odds
+from streamseg.objects.clicks import best_guess, part_at, place_on, seed_at
 from streamseg.objects.config import Cue
-from streamseg.objects.crop import MOST_SIDE, Box, Crop, window_around
-from streamseg.objects.cut import cut_within
-from streamseg.objects.flow import FlowFinder, MotionCue, own_motion
+from streamseg.objects.crop import Box, Crop, signed_distance, window_around
 from streamseg.objects.frame import VideoFrame
-from streamseg.objects.parameters import MOTION, STARTING, WEIGHTING
+from streamseg.objects.parameters import CLICKING, MOTION, STARTING
+from streamseg.objects.refining import barrier_odds, fitted_odds, moving_odds, own_speed, refine
 from streamseg.vision.barrier import barrier_distance
 
 Start = tuple[Crop, ByteMap]
 Learner = Callable[[], Cue] | None  # one more cue to refine a start with
 
-_ROUNDS = 3
+_ROUNDS = 4
 
 
 def from_mask(frame: VideoFrame, mask: ByteMap) -> Start:
@@ -47,23 +46,17 @@ def from_box(
     """
     crop = Crop(frame, window_around(box.centre, box.size, frame.shape))
     inside = crop.sample(np.ones((1, 1), np.uint8), box)
-    inside[tuple(_on_crop(crop, box.centre)[::-1])] = 1
+    inside[tuple(place_on(crop, box.centre)[::-1])] = 1
     if inside.all():
         return crop, inside
-    barrier = barrier_distance(crop.lab, 1 - inside)
-    enclosed = _barrier_odds(barrier, STARTING.box_barrier * barrier[inside > 0].mean())
-    places = (crop.grid + 0.5) * crop.scale + crop.window[:2]
-    offset = (places - box.centre) / box.size * 2
-    prior = STARTING.box_gain * (enclosed + STARTING.box_bias - (offset**2).sum(axis=2))
+    hinted = np.zeros(crop.shape, np.float32) if hint is None else crop.sample(hint)
+    prior, trust = _box_odds(crop, box, inside) + hinted, 0.0
     if later:
-        speed = _own_speed(crop, later, inside == 0)
-        typical = float(np.percentile(speed[inside > 0], 80))
-        prior += STARTING.box_gain * _moving_odds(speed, typical, inside == 0)
-    if hint is not None:
-        prior += crop.sample(hint)
+        odds, trust = _box_motion(crop, later, inside > 0)
+        prior += trust * odds
     if learner:
-        prior += _learnt_odds(crop, inside, learner) - STARTING.box_neutral
-    mask = _refine(crop, prior, inside)
+        prior += fitted_odds(learner(), crop, inside) - STARTING.box_neutral
+    mask = refine(crop, prior, inside, _ROUNDS, trust, spans=True)
     # Where nothing stands out, the user still meant the box.
     return crop, mask if mask.sum() > STARTING.least_fill * inside.sum() else inside
 
@@ -74,63 +67,35 @@ def from_point(
     later: VideoFrame | None = None,
     learner: Learner = None,
 ) -> Start:
-    """What is easier to reach from the point than from afar, and moves with it."""
+    """The best guess at what lies around the point, outlined again in a window that fits it."""
     point = np.add(pixel, 0.5)
-    size = np.full(2, STARTING.point_reach * frame.size.min())
-    crop = Crop(frame, window_around(point, size, frame.shape), (MOST_SIDE, MOST_SIDE))
-    seed = cv2.circle(np.zeros_like(crop.grey), _on_crop(crop, point).tolist(), 2, 1, -1)
-    rim = np.ones_like(seed)
-    rim[1:-1, 1:-1] = 0
-    rim[cv2.dilate(seed, np.ones((41, 41), np.uint8)) > 0] = 0
-    to_seed, to_rim = barrier_distance(crop.lab, seed), barrier_distance(crop.lab, rim)
-    prior = _barrier_odds(to_rim, to_seed) + STARTING.point_bias
+    wide, rough, _ = best_guess(frame, point, later)
+    crop = Crop(frame, window_around(*wide.box_of(rough), frame.shape))
+    seed = seed_at(crop, point)
+    rough = crop.sample(rough, wide.window) | seed
+    prior = CLICKING.hold * signed_distance(rough) / np.sqrt(rough.sum())
     if later:
-        speed = _own_speed(crop, later, cv2.dilate(rim, np.ones((31, 31), np.uint8)) > 0)
-        prior += STARTING.point_motion * _moving_odds(speed, speed[seed > 0].mean(), rim > 0)
+        own_speed(crop, later, rough == 0)
     if learner:
-        rough = (prior > 0).view(np.uint8)
-        prior += (_learnt_odds(crop, rough, learner) - STARTING.point_neutral) / 2
-    parts = cv2.connectedComponents(_refine(crop, prior, 1 - rim) | seed)[1]
-    return crop, (parts == parts[seed > 0][0]).view(np.uint8)
+        prior += (fitted_odds(learner(), crop, rough) - CLICKING.neutral) / 2
+    mask = refine(crop, prior, np.ones_like(rough), _ROUNDS, bool(later))
+    return crop, part_at(mask, seed) if (mask & seed).any() else rough
 
 
-def _barrier_odds(barrier: Matrix, other: Matrix | float) -> np.ndarray:
-    return np.log((barrier + STARTING.least_barrier) / (other + STARTING.least_barrier))
+def _box_odds(crop: Crop, box: Box, inside: ByteMap) -> np.ndarray:
+    """For what is enclosed and central. A slim box has less room for background."""
+    barrier = barrier_distance(crop.lab, 1 - inside)
+    enclosed = barrier_odds(barrier, barrier[inside > 0].mean())
+    offset = ((crop.grid + 0.5) * crop.scale + crop.window[:2] - box.centre) / box.size * 2
+    central = STARTING.box_radius**2 - (offset**2).sum(axis=2)
+    slim = np.log(box.size.max() / box.size.min())
+    return STARTING.box_barrier * enclosed + STARTING.box_gain * central + slim
 
 
-def _own_speed(crop: Crop, later: VideoFrame, background: np.ndarray) -> Matrix:
-    crop.flow = FlowFinder()(crop.grey, Crop(later, crop.window, crop.shape).grey)
-    return cv2.magnitude(*cv2.split(own_motion(crop.flow, background)))
-
-
-def _moving_odds(speed: Matrix, typical: float, background: np.ndarray) -> np.ndarray:
-    """Nothing, unless the thing moves clearly more than the background seems to."""
-    noise = 2 * np.median(speed[background]) + MOTION.noise if background.any() else np.inf
-    odds = np.log((speed + MOTION.noise) / (2 * typical + MOTION.noise)).clip(min=-2)
-    return odds * np.clip(typical / noise - 1, 0, 1)
-
-
-def _on_crop(crop: Crop, point: np.ndarray) -> np.ndarray:
-    place = ((point - crop.window[:2]) / crop.scale).astype(int)
-    return place.clip(0, np.subtract(crop.shape[::-1], 1))
-
-
-def _learnt_odds(crop: Crop, rough: ByteMap, learner: Callable[[], Cue]) -> Matrix:
-    """Fitted to a rough mask, a learner doubts the parts that look like what is outside it."""
-    cue = learner()
-    cue.learn(crop, rough, 0.0)
-    return cue.evidence(crop, rough)
-
-
-def _refine(crop: Crop, prior: np.ndarray, allowed: ByteMap) -> ByteMap:
-    """Alternate between colour histograms and the cut."""
-    mask = (prior > 0).view(np.uint8) & allowed
-    surest, empty = WEIGHTING.surest, np.zeros_like(mask)
-    for _ in range(_ROUNDS):
-        colour = log_odds(colour_shares(crop, mask)).clip(-surest, surest).take(crop.colours)
-        odds = (prior + STARTING.colour_gain * colour).astype(np.float32)
-        for cue in (LocalColourModel(), MotionCue()):
-            cue.learn(crop, mask, 0.0)
-            odds += STARTING.cue_gain * cue.evidence(crop, mask).clip(-surest, surest)
-        mask = cut_within(odds, crop.image, empty, allowed, STARTING.smoothness, STARTING.flat_cost)
-    return mask
+def _box_motion(crop: Crop, later: VideoFrame, inside: np.ndarray) -> tuple[np.ndarray, float]:
+    """The log-odds, and the trust in them: none in a crowd, where as much moves outside the box."""
+    speed = own_speed(crop, later, ~inside)
+    typical, around = float(np.percentile(speed[inside], 80)), np.percentile(speed[~inside], 90)
+    trust = np.log((typical + 1e-6) / (around + MOTION.noise)) + 0.5
+    odds = STARTING.box_gain * (moving_odds(speed, typical, ~inside) + 0.5)
+    return odds, float(trust.clip(0, 1))
