@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
-import msgspec
 import numpy as np
 from msgspec import Meta
 
@@ -14,6 +13,15 @@ from streamseg.base.errors import StreamsegError
 from streamseg.base.paths import user_path
 from streamseg.base.results import Stamp
 from streamseg.nodes.embedding import NetworkSettings
+from streamseg.nodes.object_commands import (
+    Add,
+    BoxValues,
+    Command,
+    Correct,
+    Remove,
+    Update,
+    read_mask,
+)
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.objects import drawing, masks
 from streamseg.objects.auto_start import AutoStart
@@ -21,13 +29,12 @@ from streamseg.objects.config import CUES, TrackerConfig
 from streamseg.objects.filters import DeepFeatures, FilterCue
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.multi_tracker import CHECKPOINT_SIZE, MultiTracker
+from streamseg.objects.records import RECORDS_SIZE
 from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.node import Node
-from streamseg.sources.images import is_lossy, read_labels
 from streamseg.vision import runs as run_tools
 from streamseg.vision.lighting import LightMonitor
 
-BoxValues = tuple[float, float, float, float]
 _MOST_SALIENCY_SUPERPIXELS = 4000  # spatial saliency compares all pairs
 
 
@@ -60,17 +67,6 @@ class ObjectSettings(NetworkSettings, frozen=True):
     recover: Annotated[bool, Meta(description="let go of a vanished object and seek it")] = True
 
 
-class Add(msgspec.Struct, forbid_unknown_fields=True):
-    box: BoxValues | None = None
-    point: tuple[float, float] | None = None
-    mask_png: bytes | None = None
-    index: int | None = None  # of the frame that it refers to; the newest if not given
-
-
-class Remove(msgspec.Struct, forbid_unknown_fields=True):
-    id: int
-
-
 class Evidence(Message, frozen=True):
     """Each cue's log-odds on one object's crop."""
 
@@ -87,7 +83,7 @@ class ObjectTracker(Node):
     outputs = (Segmentation,)
     on_request = (Evidence,)
     role = "objects"
-    commands: ClassVar = {"add": Add, "remove": Remove}
+    commands: ClassVar = {"add": Add, "correct": Correct, "update": Update, "remove": Remove}
 
     def files_read(self) -> list[Path]:
         path = user_path(self.settings.mask)
@@ -129,7 +125,8 @@ class ObjectTracker(Node):
 
     def open(self) -> None:
         checkpoint = self.context.durable_counters("objects", CHECKPOINT_SIZE, np.float64)
-        self._tracker = MultiTracker(self._config(), checkpoint)
+        records = self.context.durable_counters("records", RECORDS_SIZE, np.uint8)
+        self._tracker = MultiTracker(self._config(), checkpoint, records)
 
     def reset(self) -> None:
         self._tracker.interrupt()
@@ -150,26 +147,16 @@ class ObjectTracker(Node):
         if tracker.given is not None:
             runs = run_tools.encode(tracker.given)
         else:
-            runs = drawing.draw(tracker.tracks, picture.image.shape[:2])
+            runs = drawing.draw(tracker.present, picture.image.shape[:2])
         if picture.ignored:
             runs = run_tools.blank(runs, picture.ignored)
-        regions, statuses = drawing.tabulate(tracker.tracks, runs)
+        regions, statuses = drawing.tabulate(tracker.tracks, tracker.records, runs)
         yield Segmentation(stamp, runs, regions, stamp.sequence == 0, statuses)
         if self.context.is_watched(Evidence):
             yield from self._evidence(stamp)
 
-    def command(self, command: Add | Remove) -> dict[str, object]:
-        tracker = self._tracker
-        if isinstance(command, Remove):
-            tracker.remove(command.id)
-            return {}
-        if sum(start is not None for start in (command.box, command.point, command.mask_png)) != 1:
-            raise StreamsegError("give one of a box, a point and a mask")
-        if command.box:
-            return {"ids": [tracker.add_box(command.box, command.index)]}
-        if command.point:
-            return {"ids": [tracker.add_point(command.point, command.index)]}
-        return {"ids": tracker.add_mask(_read_mask(command.mask_png or b""), command.index)}
+    def command(self, command: Command) -> dict[str, object]:
+        return command.apply(self._tracker)
 
     def _start(self) -> None:
         if (mask := self._first_mask()) is not None:
@@ -181,20 +168,13 @@ class ObjectTracker(Node):
 
     def _first_mask(self) -> LabelMap | None:
         if self.settings.mask:
-            return _read_mask(user_path(self.settings.mask))
-        return _read_mask(self.settings.mask_png) if self.settings.mask_png else None
+            return read_mask(user_path(self.settings.mask))
+        return read_mask(self.settings.mask_png) if self.settings.mask_png else None
 
     def _evidence(self, stamp: Stamp) -> Iterator[Evidence]:
         """Of the newest object that shows."""
-        for track in reversed(self._tracker.tracks.values()):
+        for track in reversed(self._tracker.present.values()):
             if track.state == "tracked" and track.tracker and track.tracker.evidence:
                 cues = {**track.tracker.evidence, "sum": track.odds}
                 yield Evidence(stamp, list(cues), np.stack(list(cues.values())))
                 return
-
-
-def _read_mask(file: Path | bytes) -> LabelMap:
-    values = read_labels(file, as_objects=True)
-    if isinstance(file, bytes):
-        return masks.object_ids(values, "the mask")
-    return masks.object_ids(values, str(file), is_lossy(file))

@@ -1,5 +1,6 @@
 """The source: reads frames, and makes the reduced copy that the work is done on."""
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -63,12 +64,12 @@ class VideoSource(Source):
         if shape not in (None, self._shape):
             self._after_break = capture
             return Gap.BREAK
+        self.frame_bytes = 3 * math.prod(self._shape)
         return capture
 
     def process(self, stamp: Stamp, capture: Capture) -> Iterator[Message]:
         image, ignored = rotate(capture.content, self.settings.rotate), None
         image = self._tones.apply(image, self._mask.seen if self._mask else None)
-        self.frame_bytes = image.nbytes
         small = shrink(image, reduced_shape(image.shape, self.settings.work_pixels))
         if self._mask:
             ignored, small = self._mask.apply(image.shape, small)

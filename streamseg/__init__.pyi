@@ -1,3 +1,4 @@
+from .api.detections import Detection
 from .api.push import Segmenter, Tracker
 from .api.streams import Tracking, segment, track
 from .base.errors import StreamsegError
@@ -8,6 +9,7 @@ from .runtime.messages import Frame, Message, Picture, Segmentation
 from .runtime.node import Node, NodeSettings
 
 __all__ = [
+    "Detection",
     "Frame",
     "Message",
     "Node",

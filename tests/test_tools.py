@@ -3,6 +3,7 @@
 import shutil
 
 import compare
+import crowds
 import cv2
 import night
 import numpy as np
@@ -20,10 +21,19 @@ from streamseg import StreamsegError
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     root = tmp_path_factory.mktemp("data")
-    for kind in ("scenes/", "stills/", "bsds/", "objects/davis-", "objects/segtrack-"):
+    for kind in (
+        "scenes/",
+        "stills/",
+        "bsds/",
+        "objects/davis-",
+        "objects/segtrack-",
+        "crowds/mots-",
+    ):
         for step in (2, 4):
-            still, objects = kind in ("stills/", "bsds/"), kind.startswith("objects")
-            images, truths = zip(*moving_scene(1 if still else 4, step), strict=True)
+            still, objects = kind in ("stills/", "bsds/"), kind.startswith(("objects", "crowds"))
+            images, truths = zip(
+                *moving_scene(1 if still else 36 if "crowds" in kind else 4, step), strict=True
+            )
             (folder := root / f"{kind}{step}" / ("masks" if objects else "labels")).mkdir(
                 parents=True
             )
@@ -39,7 +49,7 @@ def pages(tmp_path, monkeypatch):
     """Copies of the pages to write to, and no worker processes to wait for."""
     for name in ("PAGE", "README"):
         monkeypatch.setattr(tables, name, tmp_path / shutil.copy(getattr(tables, name), tmp_path))
-    for tool in (night, quality, tracking):
+    for tool in (crowds, night, quality, tracking):
         monkeypatch.setattr(tool, "in_parallel", lambda score, cases: list(map(score, cases)))
 
 
@@ -57,6 +67,9 @@ def test_the_held_out_half_is_every_second_case():
         ("region quality", "default", "BSDS BPR F, held out"),
         ("object quality", "default", "J, held out"),
         ("sweep", "default", "VPR ODS"),
+        ("late detector", "boxes", "IDF1"),
+        ("strays", "default", "held, mots-2"),
+        ("calibration", "default, DAVIS", "0.9 to 1"),
         ("night", "default, grey", "J"),
     ],
 )

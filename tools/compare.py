@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import crowds
 import night
 import quality
 import tables
@@ -18,6 +19,9 @@ SCORED: dict[str, tuple[list[str], Callable[[Path, str], dict[str, float]]]] = {
     "sweep": (["default", "learned", "paper"], quality.sweep),
     "free space": (["CamVid"], lambda data, _: quality.free_space(data)),
     "object quality": (list(tracking.RUNS), tracking.measure),
+    "late detector": (list(crowds.DETECTORS), crowds.late_detector),
+    "strays": (crowds.PRESETS, crowds.strays),
+    "calibration": (list(crowds.CALIBRATED), crowds.calibration),
     "night": (list(night.RUNS), night.measure),
 }
 HEADLINE_PARTS, HEADLINE_ROWS = ["region quality", "object quality"], ["default", "learned"]
@@ -41,11 +45,14 @@ def measure(
 
 
 def is_worse(column: str, score: float, committed: float, tolerance: float) -> bool:
-    if column in COUNTS:
+    if column in COUNTS or column.startswith("masks, "):
         return False
     if committed > 1:  # only wrong pixels are
         return score > committed * (1 + PIXEL_SHARE * tolerance)
-    return not (committed - score) * (-1 if column.startswith("flicker") else 1) <= tolerance
+    return (
+        not (committed - score) * (-1 if column.startswith(("flicker", "strays")) else 1)
+        <= tolerance
+    )
 
 
 def main(

@@ -101,5 +101,5 @@ class Tracker(_Pushed, ObjectCommands):
         options = start_options(mask, box, point, auto)
         super().__init__(presets.object_tables(preset), options, settings)
 
-    def _command(self, command: dict[str, object], refers_to_frame: bool) -> Any:
+    def _command(self, command: dict[str, object]) -> Any:
         return self._session.ask("object_tracker", command)

@@ -3,7 +3,7 @@
 import os
 import weakref
 from collections import deque
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Container, Generator, Iterable, Mapping, Sized
 from concurrent.futures import Future
 from typing import Any, cast
 
@@ -43,6 +43,7 @@ class Session:
             kind = type(source).__name__
             raise StreamsegError(f"a {kind} is not a path, a URL or a stream of arrays")
         graph = Graph(presets.configure(tables, options, settings or {}, processes), arguments)
+        self._can_run_ahead = isinstance(arguments.get("source", ()), Sized)  # a generator may wait
         self._live = graph.sources["source"].live
         if self._live and "source" in arguments:
             raise StreamsegError("only a video file can be played as if live")
@@ -61,12 +62,23 @@ class Session:
         return [self._ready.popleft() for _ in range(len(self._ready))]
 
     def ask(self, node: str, command: dict[str, object]) -> Any:
-        """Wait for a node's answer. The run must have begun."""
-        answer: Future[Any] = self.supervisor.switchboard.ask(node, command)
-        while not self._live and not answer.done():
-            if not self.supervisor.step():
-                raise StreamsegError("the stream has ended")
+        """Wait for a node's answer. The run must have begun.
+
+        A stored source gets no further ahead meanwhile than its credit allows. Nodes in other
+        processes first use all of that up, so that they are at the same frame in every run.
+        """
+        supervisor = self.supervisor
+        if self._can_run_ahead and not (self._live or supervisor.works_here):
+            self._wait_for(lambda: supervisor.is_backed_up("sink"), paused=["sink"])
+        answer: Future[Any] = supervisor.switchboard.ask(node, command)
+        if not self._live:
+            self._wait_for(answer.done, paused=supervisor.graph.vertices)
         return answer.result()
+
+    def _wait_for(self, is_done: Callable[[], bool], paused: Container[str]) -> None:
+        while not is_done():
+            if not self.supervisor.step(paused=paused):
+                raise StreamsegError("the stream has ended")
 
     def _every_result(self) -> Generator[Result, None, None]:
         """The caller's loop drives the run, so a slow loop holds the source back."""

@@ -52,7 +52,7 @@ def track(
 
 
 class Tracking(ObjectCommands, Iterator[Result]):
-    """The results of `track`. Objects can be added and removed while they are read."""
+    """The results of `track`. Objects can be added, corrected and removed while they are read."""
 
     def __init__(self, session: Session) -> None:
         self._session, self._results = session, session.results()
@@ -74,8 +74,11 @@ class Tracking(ObjectCommands, Iterator[Result]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _command(self, command: dict[str, object], refers_to_frame: bool) -> Any:
+    def _last_seen(self) -> int | None:
         if self._index is None:
             self._peeked = next(self, None)
-        frame = {"index": self._index} if refers_to_frame else {}
-        return self._session.ask("object_tracker", command | frame)
+        return self._index
+
+    def _command(self, command: dict[str, object]) -> Any:
+        self._last_seen()  # the run begins with its first frame
+        return self._session.ask("object_tracker", command)

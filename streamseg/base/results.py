@@ -12,6 +12,7 @@ from streamseg.base.extras import require
 
 STALE_MS = 500
 LONGEST_SIDE = 8192  # pixels, of a frame
+LONGEST_LABEL = 100  # characters
 
 ObjectState = Literal["tracked", "occluded", "lost"]
 
@@ -38,6 +39,7 @@ class Stamp(msgspec.Struct, frozen=True):
     name: str | None = None  # the image file's name without its suffix
     header: Header | None = None
     taken_by: tuple[str, ...] = ()  # the lagging branches that were free for this frame
+    credit: int = 0  # the most frames that may be under way at once
 
     def age_ms(self) -> float:
         return (time.monotonic() - self.monotonic_time) * 1000
@@ -60,7 +62,11 @@ class ObjectStatus(msgspec.Struct, frozen=True):
 
     id: int
     state: ObjectState
-    confidence: float  # 0 to 1: how well its colours and size fit what is known of it
+    confidence: float  # 0 to 1: the estimated chance that the mask is on the right thing
+    found_at: int | None = None  # the index of the frame in which a search last found it
+    label: str | None = None  # these three are those of the last detection that matched it
+    score: float | None = None
+    class_id: int | None = None
 
 
 class Runs(msgspec.Struct, frozen=True):
@@ -113,7 +119,10 @@ class Result(ResultFields, dict=True, kw_only=True):
         return abs(self.age_ms) > STALE_MS
 
     def to_supervision(self) -> Any:
-        """A `supervision.Detections` with a box, a mask and a `tracker_id` per region."""
+        """A `supervision.Detections` with a box, a mask and a `tracker_id` per region.
+
+        A detected object has its detection's score as `confidence`, and its label as `class_name`.
+        """
         require("supervision", "to_supervision")
         import supervision
 
@@ -122,13 +131,16 @@ class Result(ResultFields, dict=True, kw_only=True):
         ids = np.array(list(self.regions))
         boxes = np.array([region.box for region in self.regions.values()], np.float32)
         boxes[:, 2:] += boxes[:, :2]
-        confidences = [self.objects[each].confidence if self.objects else 1.0 for each in ids]
+        statuses = [self.objects.get(n) or ObjectStatus(n, "tracked", 1.0) for n in self.regions]
+        confidences = [s.confidence if s.score is None else s.score for s in statuses]
+        names = [status.label or "" for status in statuses]
         return supervision.Detections(
             xyxy=boxes,
             mask=self.labels == ids.astype(np.uint16)[:, None, None],
             confidence=np.array(confidences, np.float32),
-            class_id=np.zeros_like(ids),  # its annotators colour by class unless told otherwise
+            class_id=np.array([status.class_id or 0 for status in statuses]),
             tracker_id=ids,
+            data={"class_name": np.array(names)} if self.objects else {},
         )
 
     def record(self) -> dict[str, object]:

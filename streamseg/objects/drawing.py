@@ -8,6 +8,7 @@ import numpy as np
 from streamseg.arrays import LabelMap
 from streamseg.base.results import ObjectStatus, Region, Runs
 from streamseg.objects.mask_tracker import MaskTracker
+from streamseg.objects.records import Record
 from streamseg.objects.track import Track
 from streamseg.vision import runs as run_tools
 from streamseg.vision.region_rows import region_row
@@ -38,7 +39,9 @@ def draw(tracks: Mapping[int, Track], shape: tuple[int, int]) -> Runs:
     return run_tools.pad(run_tools.encode(band), top, shape[0] - bottom)
 
 
-def tabulate(tracks: Mapping[int, Track], runs: Runs) -> tuple[list[Region], list[ObjectStatus]]:
+def tabulate(
+    tracks: Mapping[int, Track], records: Mapping[int, Record], runs: Runs
+) -> tuple[list[Region], list[ObjectStatus]]:
     """A row for each object that shows, and a status for every one."""
     ids = np.array([0, *sorted(tracks)], np.uint16)
     numbered = Runs(runs.shape, np.searchsorted(ids, runs.ids).astype(np.uint16), runs.lengths)
@@ -51,9 +54,10 @@ def tabulate(tracks: Mapping[int, Track], runs: Runs) -> tuple[list[Region], lis
             bgr, velocity = cv2.mean(tracker.crop.image, tracker.mask), tracker.velocity.tolist()
             regions.append(region_row(object_id, measured, bgr, velocity, track.born))
         state = "occluded" if track.state == "tracked" and not area else track.state
-        statuses.append(
-            ObjectStatus(object_id, state, round(float(track.confidence), 3) if area else 0.0)
-        )
+        record, confidence = records[object_id], round(float(track.confidence), 3) if area else 0.0
+        state = state if record.dormant_since is None else "lost"
+        said = record.label, record.score, record.class_id
+        statuses.append(ObjectStatus(object_id, state, confidence, track.found_at, *said))
     return regions, statuses
 
 

@@ -11,14 +11,14 @@ from streamseg.objects.frame import VideoFrame
 from streamseg.vision.scaling import reduced_shape
 
 SECONDS = 3.5
-_LEAST_FRAMES, _MOST_FRAMES = 32, 256  # a file's results may be far apart, or very close
+_LEAST_FRAMES, MOST_FRAMES = 32, 384  # a file's results may be far apart, or very close
 _WHOLE_FRAMES, _WHOLE_BYTES = 16, 100_000_000  # so many keep their full size,
 _OLDER_PIXELS = 640 * 360  # and older ones this many pixels
 
 
 class History:
     def __init__(self) -> None:
-        self._frames: deque[VideoFrame] = deque(maxlen=_MOST_FRAMES)
+        self._frames: deque[VideoFrame] = deque(maxlen=MOST_FRAMES)
         self._whole = 0
 
     def append(self, frame: VideoFrame) -> None:
@@ -30,6 +30,10 @@ class History:
             self._whole -= 1
         while len(frames) > _LEAST_FRAMES and frame.time - frames[0].time > SECONDS:
             frames.popleft()
+
+    def clear(self) -> None:
+        self._frames.clear()
+        self._whole = 0
 
     def at(self, index: int | None) -> VideoFrame:
         """The frame with this index, or the newest. In any other, things are somewhere else."""

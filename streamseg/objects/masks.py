@@ -38,14 +38,16 @@ def _is_anti_aliased(values: np.ndarray, levels: np.ndarray) -> bool:
     return np.mean((lowest < values[between]) & (values[between] < highest)) > 0.5
 
 
-def check_mask(mask: LabelMap, shape: Sequence[int]) -> None:
+def check_mask(mask: np.ndarray, shape: Sequence[int]) -> None:
     if mask.shape != tuple(shape[:2]):
         raise StreamsegError(
             f"the mask is {mask.shape[1]}x{mask.shape[0]}, but the frame is {shape[1]}x{shape[0]}"
         )
 
 
-def fit_box(box: Sequence[float], shape: Sequence[int]) -> tuple[int, int, int, int]:
+def fit_box(
+    box: Sequence[float], shape: Sequence[int], may_overhang: float = LIFE.edge
+) -> tuple[int, int, int, int]:
     """X, Y, W, H in whole pixels, trimmed if it hangs a little over the frame's edge."""
     corner, limit = np.array(box[:2], float), np.array([shape[1], shape[0]])
     far, shown = corner + box[2:], ",".join(f"{value:g}" for value in box)
@@ -53,7 +55,7 @@ def fit_box(box: Sequence[float], shape: Sequence[int]) -> tuple[int, int, int, 
         raise StreamsegError(f"the box {shown} needs a width and a height of at least 1")
     first, last = corner.clip(0, limit).round(), far.clip(0, limit).round()
     overhang = np.maximum(-corner, far - limit)
-    if (overhang > LIFE.edge * limit).any() or (last <= first).any():
+    if (overhang > may_overhang * limit).any() or (last <= first).any():
         raise StreamsegError(
             f"the box {shown} (X,Y,W,H) is outside the {limit[0]}x{limit[1]} frame"
         )

@@ -5,17 +5,22 @@ from functools import partial
 
 import numpy as np
 
-from streamseg.arrays import LabelMap
+from streamseg.arrays import ByteMap, LabelMap
 from streamseg.base.errors import StreamsegError
-from streamseg.objects import masks, starts
+from streamseg.objects import corrections, masks, records, starts
+from streamseg.objects.catch_up import CatchUp, begin, note
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import Box
 from streamseg.objects.crowd import advance
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.history import History
 from streamseg.objects.masks import MOST_OBJECTS
+from streamseg.objects.matching import Detected, colours_of, match
+from streamseg.objects.parameters import CORRECTING
+from streamseg.objects.records import RECORDS_SIZE, Record
 from streamseg.objects.search import AppearanceModel
 from streamseg.objects.track import Track
+from streamseg.objects.trail import Patch
 from streamseg.vision.palette import COLOURS
 
 # A checkpoint is the last id given, then a row an object: id, birth, width, height, area, colours.
@@ -24,9 +29,17 @@ CHECKPOINT_SIZE = 1 + MOST_OBJECTS * _ROW
 
 
 class MultiTracker:
-    """Given the `checkpoint` of one that died, it starts with that one's objects, all lost."""
+    """Given the checkpoints of one that died, it starts with that one's objects, all lost.
 
-    def __init__(self, config: TrackerConfig, checkpoint: np.ndarray | None = None) -> None:
+    Evidence may be about any frame that is held. If it is refused, nothing has changed.
+    """
+
+    def __init__(
+        self,
+        config: TrackerConfig,
+        checkpoint: np.ndarray | None = None,
+        saved_records: np.ndarray | None = None,
+    ) -> None:
         self._config = config
         self._checkpoint = np.zeros(CHECKPOINT_SIZE) if checkpoint is None else checkpoint
         self._rows = self._checkpoint[1:].reshape(MOST_OBJECTS, _ROW)
@@ -39,20 +52,47 @@ class MultiTracker:
             for row in self._rows.copy()
             if row[0]
         }
+        self._saved = np.zeros(RECORDS_SIZE, np.uint8) if saved_records is None else saved_records
+        restored = records.restore(self._saved)
+        self.records = {each: restored.get(each) or Record() for each in self.tracks}
+        self._catch_up = CatchUp(config, self._history, self.tracks)
 
     @property
     def has_begun(self) -> bool:
         return bool(self._checkpoint[0])
 
+    @property
+    def present(self) -> dict[int, Track]:
+        """The tracks that are being followed, and have reached the newest frame."""
+        return {
+            object_id: track
+            for object_id, track in self.tracks.items()
+            if self.records[object_id].dormant_since is None
+            and not self._catch_up.is_behind(object_id)
+        }
+
+    def frame(self, index: int | None) -> VideoFrame:
+        return self._history.at(index)
+
     def interrupt(self) -> None:
-        self._history = History()
-        for track in self.tracks.values():
+        self._history.clear()
+        for object_id, track in self.tracks.items():
+            self._catch_up.drop(object_id)
+            self.records[object_id].forget_places()
             track.interrupt()
 
     def update(self, frame: VideoFrame) -> None:
+        self._catch_up.step()
         self._history.append(frame)
         self.given = None
-        advance(self.tracks, frame)
+        present = self.present
+        advance(present, frame)
+        for object_id, track in present.items():
+            if object_id not in self._catch_up:
+                note(track, self.records[object_id].trail, frame)
+        for object_id, record in list(self.records.items()):
+            if self.tracks[object_id].has_expired or record.is_retired(frame.time):
+                self.remove(object_id)
         self._save()
 
     def add_mask(
@@ -80,6 +120,8 @@ class MultiTracker:
 
     def _add_by(self, begin: Callable[..., starts.Start], frame: VideoFrame, place: object) -> int:
         start = partial(begin, frame, place, learner=self._config.learner)
+        if later := next(self._history.after(frame.index), None):
+            return self.add(start(later))
         return self.add(start(), again=start)
 
     def add(
@@ -88,26 +130,137 @@ class MultiTracker:
         object_id: int = 0,
         again: Callable[[VideoFrame], starts.Start] | None = None,
     ) -> int:
-        """An object that starts in an earlier frame is followed up to the newest at once."""
         self._check_room(1)
-        began = start[0].frame
-        track = Track(self._config, AppearanceModel.of(*start), began.index)
-        track.place(*start)
+        track = begin(self._config, start)
         track.reconsider = again
-        for frame in self._history.after(began.index):
-            track.update(frame, None)
         while not object_id or object_id in self.tracks:
             object_id = max(object_id, int(self._checkpoint[0])) % 65535 + 1
             self._checkpoint[0] = object_id
         self._checkpoint[0] = max(self._checkpoint[0], object_id)
         self.tracks[object_id], self.given = track, None
+        self.records[object_id] = Record()
+        self._carry(object_id, start, is_placed=True)
         self._save()
         return object_id
 
+    def correct(
+        self,
+        object_id: int,
+        index: int | None = None,
+        *,
+        mask: ByteMap | None = None,
+        box: Sequence[float] | None = None,
+        points: Sequence[Sequence[float]] = (),
+        not_points: Sequence[Sequence[float]] = (),
+    ) -> None:
+        """A mask or a box comes first, and the points then amend it."""
+        frame, trail = self._history.at(index), self._record(object_id).trail
+        if mask is not None:
+            masks.check_mask(mask, frame.shape)
+        fitted = Box(*masks.fit_box(box, frame.shape)) if box else None
+        wanted, unwanted = (
+            [masks.fit_point(point, frame.shape) for point in each] for each in (points, not_points)
+        )
+        self._catch_up.reach(frame)
+        shown, aids = trail.at(frame.time), self._aids(frame)
+        if fitted and not corrections.agrees(shown, fitted):
+            mask = corrections.on_frame(corrections.by_box(frame, fitted, shown, *aids))
+        if mask is None and not (shown or wanted):
+            raise StreamsegError(f"object {object_id} does not show in frame {frame.index}")
+        if mask is None:
+            mask = shown.on_frame(frame.shape) if shown else np.zeros(frame.shape, np.uint8)
+        mask = corrections.by_points(frame, mask, wanted, unwanted, *aids)
+        if not mask.any():
+            raise StreamsegError(f"that would leave nothing of object {object_id}")
+        self._carry(object_id, starts.from_mask(frame, mask), lesson=CORRECTING.lesson_seconds)
+
+    def take(self, detections: Sequence[Detected], index: int | None = None) -> list[int | None]:
+        """All that a detector saw in a frame. Returns each one's id, if there was room for it."""
+        frame = self._history.at(index)
+        self._catch_up.reach(frame)
+        ids = match(frame, detections, self.records)
+        for object_id, record in self.records.items():
+            if object_id not in ids.values() and record.miss(frame.time):
+                self._catch_up.drop(object_id)
+                record.dormant_since = self._history.at(None).time
+                record.trail.note_hidden(self._history.at(None))
+        for number, detection in sorted(enumerate(detections), key=lambda each: -each[1].score):
+            if number in ids:
+                self._confirm(ids[number], detection, frame)
+            elif self._make_room(keep=set(ids.values())):
+                ids[number] = self._start(detection, frame)
+        records.save(self.records, self._saved)
+        return [ids.get(number) for number in range(len(detections))]
+
     def remove(self, object_id: int) -> None:
-        if self.tracks.pop(object_id, None) is None:
-            raise StreamsegError(f"there is no object {object_id}")
+        self._record(object_id)
+        self._catch_up.drop(object_id)
+        del self.tracks[object_id], self.records[object_id]
         self._save()
+
+    def _record(self, object_id: int) -> Record:
+        if object_id not in self.records:
+            raise StreamsegError(f"there is no object {object_id}")
+        return self.records[object_id]
+
+    def _aids(self, frame: VideoFrame) -> tuple[VideoFrame | None, starts.Learner]:
+        """What helps to make a mask: the next frame, which shows what moves, and a learner."""
+        return next(self._history.after(frame.index), None), self._config.learner
+
+    def _start(self, detection: Detected, frame: VideoFrame) -> int:
+        if detection.patch:
+            object_id = self.add(starts.from_mask(frame, detection.patch.on_frame(frame.shape)))
+        else:
+            object_id = self._add_by(starts.from_box, frame, detection.box)
+        self._describe(self.records[object_id], detection, frame)
+        return object_id
+
+    def _confirm(self, object_id: int, detection: Detected, frame: VideoFrame) -> None:
+        record = self.records[object_id]
+        if frame.time < record.confirmed_at:  # newer evidence has come first
+            if record.score is None:
+                record.name(detection.label, detection.class_id, detection.score)
+            return
+        shown, patch = record.trail.at(frame.time), detection.patch
+        is_followed = record.dormant_since is None
+        if patch:
+            agrees = shown and shown.overlap(patch) >= CORRECTING.agreeing_mask
+        else:
+            agrees = corrections.agrees(shown, detection.box)
+        # A stream of detections must not keep sending one that is catching up back again.
+        if not (agrees and is_followed) and not self._catch_up.is_under_way(object_id):
+            if patch:
+                start = starts.from_mask(frame, patch.on_frame(frame.shape))
+            else:
+                start = corrections.by_box(frame, detection.box, shown, *self._aids(frame))
+            self._carry(object_id, start)
+        self._describe(record, detection, frame)
+
+    def _describe(self, record: Record, detection: Detected, frame: VideoFrame) -> None:
+        box = detection.box
+        record.confirm(frame.time, np.array(box, float), colours_of(frame, box, detection.patch))
+        record.name(detection.label, detection.class_id, detection.score)
+
+    def _carry(
+        self, object_id: int, start: starts.Start, is_placed: bool = False, lesson: float = 0.0
+    ) -> None:
+        record, (crop, mask) = self.records[object_id], start
+        if record.dormant_since is not None:  # its track is as old, and nothing to show meanwhile
+            self.tracks[object_id].correct(crop, mask)
+            record.dormant_since, is_placed = None, True
+        patch = Patch.of(mask, crop.window)
+        box = Box(*np.ceil(patch.box - (0.99, 0.99, 0, 0)).astype(int).tolist())
+        record.confirm(crop.frame.time, patch.box, colours_of(crop.frame, box, patch))
+        self._catch_up.carry(object_id, start, record.trail, is_placed, lesson)
+
+    def _make_room(self, keep: set[int]) -> bool:
+        """When all places are taken, the detector's object that it has missed longest goes."""
+        missed = [
+            each for each, record in self.records.items() if record.misses and each not in keep
+        ]
+        if len(self.tracks) == MOST_OBJECTS and missed:
+            self.remove(min(missed, key=lambda each: self.records[each].confirmed_at))
+        return len(self.tracks) < MOST_OBJECTS
 
     def _check_room(self, count: int) -> None:
         if len(self.tracks) + count > MOST_OBJECTS:

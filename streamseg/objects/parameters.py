@@ -155,6 +155,40 @@ class Clicking(NamedTuple):
     neutral: float = 1.0  # a learner's evidence above which it speaks for the object
 
 
+class Matching(NamedTuple):
+    """Detections and objects. Overlaps are intersections over unions."""
+
+    least_overlap: float = 0.15
+    relabelling_overlap: float = 0.6  # the same, for a detection with another label
+    margin: float = 0.3  # of its size, around a place that is only guessed
+    guess: float = 0.7  # what such a place counts, against one where the object showed
+    least_likeness: float = 0.75  # of the colours at such a place
+    path_seconds: float = 0.5  # over which a path's speed is taken
+    whole: float = 0.8  # of its usual box: with less, an object is vanishing
+    misses: int = 2  # frames whose detections leave an object out, before it is let go,
+    missed_seconds: float = 0.5  # and the least time without a detection
+    dormant_seconds: float = 2.0  # from then until it is removed
+
+
+class Correcting(NamedTuple):
+    """A better mask for a known object."""
+
+    agreeing_box: float = 0.85  # the overlap from which a box changes nothing
+    agreeing_mask: float = 0.9  # the same for a detection's mask
+    hint_odds: float = 3.0  # between the inside and the outside of an old mask that fits the box
+    hint_neutral: float = 0.3  # the share of that which speaks against the outside
+    least_barrier: float = 10.0  # around a point to exclude: lower ones are all alike
+    lesson_seconds: float = 3.0  # a user's correction teaches as much as following for this long
+
+
+class CatchingUp(NamedTuple):
+    """Late evidence on its way to the newest frame. A step follows one object into one frame."""
+
+    steps: int = 24  # for each new frame, shared by all that are behind
+    least_steps: int = 5  # but so many for each
+    longest_stride: float = 0.15  # seconds
+
+
 class Noticing(NamedTuple):
     """The automatic start."""
 
@@ -171,3 +205,4 @@ MEMORY, WINDOW, HISTOGRAMS, REGRESSION = Memory(), Window(), Histograms(), Regre
 SHAPE, MOTION, PAPER, WEIGHTING = ShapePrior(), Motion(), Paper(), Weighting()
 FOLLOWING, LIFE, SEARCH = Following(), Life(), Redetection()
 STARTING, CLICKING, NOTICING = Starting(), Clicking(), Noticing()
+MATCHING, CORRECTING, CATCHING_UP = Matching(), Correcting(), CatchingUp()

@@ -1,5 +1,8 @@
 """Labels and the region table as ROS 2 messages in an MCAP file."""
 
+from typing import Any
+
+import msgspec
 import numpy as np
 from mcap.writer import Writer as McapWriter
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
@@ -10,13 +13,22 @@ from streamseg.outputs.writer import Target, Writer
 
 _IMAGE = "sensor_msgs/msg/Image"
 _REGION, _TABLE = "streamseg_msgs/msg/Region", "streamseg_msgs/msg/RegionTable"
+_OBJECT, _OBJECTS = "streamseg_msgs/msg/Object", "streamseg_msgs/msg/ObjectTable"
 _DEFINITIONS = {
     _REGION: "uint16 id\nuint32[4] box\nuint32 area\nfloat32[2] centroid\nfloat32[2] velocity\n"
     "uint8[3] colour\nuint64 born\nfloat32 confidence",
     _TABLE: "std_msgs/Header header\nuint64 index\nstreamseg_msgs/Region[] regions",
+    _OBJECT: "uint16 id\nstring state\nfloat32 confidence\nint64 found_at\nstring label\n"
+    "float32 score\nint64 class_id",
+    _OBJECTS: "std_msgs/Header header\nuint64 index\nstreamseg_msgs/Object[] objects",
 }
 _ARRAYS = {"box": np.uint32, "centroid": np.float32, "velocity": np.float32, "colour": np.uint8}
-_TOPICS = {_IMAGE: "/streamseg/labels", _TABLE: "/streamseg/regions"}
+_TOPICS = {
+    _IMAGE: "/streamseg/labels",
+    _TABLE: "/streamseg/regions",
+    _OBJECTS: "/streamseg/objects",
+}
+_FOR_NULL: dict[str, Any] = {"found_at": -1, "label": "", "score": -1.0, "class_id": -1}
 
 
 class BagWriter(Writer):
@@ -32,7 +44,7 @@ class BagWriter(Writer):
             self._file = self._path.open("wb")
             self._writer = McapWriter(self._file)
             self._writer.start(profile="ros2", library="streamseg")
-            self._channels = {name: self._channel(name) for name in _TOPICS}
+            self._channels = {name: self._channel(name) for name in (_IMAGE, _TABLE)}
 
     def write(self, result: Result, picture: object) -> None:
         types, now = self._store.types, round(result.wall_time * 1e9)
@@ -52,8 +64,18 @@ class BagWriter(Writer):
             _IMAGE: types[_IMAGE](header, height, width, "16UC1", 0, 2 * width, data),
             _TABLE: types[_TABLE](header, result.index, regions),
         }
+        # The topic begins with the first detected object, so other bags need no further types.
+        if _OBJECTS in self._channels or any(s.score is not None for s in result.objects.values()):
+            rows = (msgspec.structs.asdict(status).items() for status in result.objects.values())
+            objects = [
+                types[_OBJECT](**{k: _FOR_NULL[k] if v is None else v for k, v in row})
+                for row in rows
+            ]
+            messages[_OBJECTS] = types[_OBJECTS](header, result.index, objects)
         with writing(self._path):
             for name, message in messages.items():
+                if name not in self._channels:
+                    self._channels[name] = self._channel(name)
                 content = bytes(self._store.serialize_cdr(message, name))
                 time = given.recorded_ns
                 self._writer.add_message(self._channels[name], time, content, time)

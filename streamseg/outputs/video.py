@@ -7,7 +7,7 @@ import numpy as np
 from streamseg.arrays import Image
 from streamseg.base.results import Result
 from streamseg.outputs.destinations import next_part
-from streamseg.outputs.overlay import overlay
+from streamseg.outputs.overlay import overlay, write_captions
 from streamseg.outputs.recorder import Recorder
 from streamseg.outputs.writer import Target, Writer
 
@@ -20,7 +20,9 @@ class OverlayWriter(Writer):
 
     def write(self, result: Result, picture: Image | None) -> None:
         assert picture is not None
-        write_h264(self._recorder, overlay(picture, result.labels), result.media_time)
+        image = overlay(picture, result.labels)
+        write_captions(image, result)
+        write_h264(self._recorder, image, result.media_time)
 
     def close(self) -> None:
         self._recorder.close()

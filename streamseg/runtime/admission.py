@@ -114,8 +114,17 @@ class Admission:
         if isinstance(capture, Capture):
             index = self._decoded_before + capture.number
             times = capture.media_time, capture.wall_time, capture.monotonic_time
-            notes = capture.name, capture.header, self._offer()
-            stamp = Stamp(self.vertex.name, epoch, index, self._sequence, *times, *notes)
+            stamp = Stamp(
+                self.vertex.name,
+                epoch,
+                index,
+                self._sequence,
+                *times,
+                name=capture.name,
+                header=capture.header,
+                taken_by=self._offer(),
+                credit=self._credit(),
+            )
             self._count(capture.number + 1)
             self._counts[_ADMITTED] += 1
             self._sequence += 1

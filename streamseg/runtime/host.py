@@ -6,7 +6,7 @@ import math
 import socket
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -54,7 +54,7 @@ class Host:
         self._links = Links(graph, name, directory, self._deliver)
         self._alarm, self._bell = socket.socketpair()
         self._bell.setblocking(False)
-        self._next_beat, self.busy = 0.0, False
+        self._next_beat, self.busy, self._was_paused = 0.0, False, False
         prompt = name == CALLER or graph.sources[graph.source_of(name)].live
         self._burst = 0.0 if prompt else _BURST_SECONDS
         self._send_by = math.inf
@@ -94,12 +94,17 @@ class Host:
                     runner.open_branch(order.branch)
         self.busy = True
 
-    def wait(self, descriptors: Sequence[int], block: bool = True) -> list[int]:
+    def wait(
+        self, descriptors: Sequence[int], block: bool = True, paused: Container[str] = ()
+    ) -> list[int]:
         """Sleep until there is work or a heartbeat is due. Returns the readable `descriptors`."""
         inbox, alarm = self._links.inbox, self._alarm.fileno()
         polled: list[Any] = [(s, zmq.POLLIN) for s in (*descriptors, alarm, inbox) if s is not None]
         pause_ms = max(0, math.ceil((self._next_beat - time.monotonic()) * 1000))
-        ready = dict(zmq.zmq_poll(polled, pause_ms if block and not self.busy else 0))
+        # What was paused has work waiting, of which nothing more will tell.
+        is_idle = not self.busy and (bool(paused) or not self._was_paused)
+        self._was_paused = bool(paused)
+        ready = dict(zmq.zmq_poll(polled, pause_ms if block and is_idle else 0))
         if alarm in ready:
             self._alarm.recv(4096)
         if inbox and inbox in ready:
@@ -107,7 +112,7 @@ class Host:
                 self._links.receive()
         return [descriptor for descriptor in descriptors if descriptor in ready]
 
-    def work(self) -> None:
+    def work(self, paused: Container[str] = ()) -> None:
         """Give each node one turn."""
         self.busy, self._send_by = False, min(self._send_by, time.monotonic() + self._burst)
         if self._switchboard:
@@ -115,7 +120,7 @@ class Host:
         for name, runner in list(self._runners.items()):
             began = time.thread_time()
             try:
-                if runner.step():
+                if name not in paused and runner.step():
                     self.busy = True
             except Exception as error:
                 self._fail(name, error)
@@ -127,6 +132,10 @@ class Host:
         if not self.busy or time.monotonic() >= self._send_by:
             self._links.flush()
             self._send_by = math.inf
+
+    def is_backed_up(self, sink: str) -> bool:
+        runner = self._runners.get(sink)
+        return not isinstance(runner, NodeRunner) or runner.is_backed_up
 
     def halt(self, source: str) -> None:
         """Stop working for one source, and close its nodes."""

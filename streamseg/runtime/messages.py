@@ -74,7 +74,7 @@ class Segmentation(Message, frozen=True):
 
     def result(self) -> Result:
         stamp = msgspec.structs.asdict(self.stamp)
-        del stamp["sequence"], stamp["taken_by"]
+        del stamp["sequence"], stamp["taken_by"], stamp["credit"]
         return Result(
             **stamp,
             latency_ms=round(self.stamp.age_ms(), 2),

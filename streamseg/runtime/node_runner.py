@@ -45,6 +45,15 @@ class NodeRunner:
             return True
         return False
 
+    @property
+    def is_backed_up(self) -> bool:
+        """For a sink: whether all has arrived that the source can admit before it goes on."""
+        ports = len(self.vertex.node.inputs)
+        whole = sum(len(each) == ports for each in self._waiting.values())
+        if len(self._ends) == ports:
+            return self._next + whole >= self._ends[0]
+        return whole >= self._credit
+
     def _is_current(self, epoch: int) -> bool:
         """A source starts an epoch only when the last is through or given up, so none overlap."""
         if epoch > self._epoch:
@@ -53,7 +62,7 @@ class NodeRunner:
 
     def _begin(self, epoch: int) -> None:
         self._epoch, self._next, self._is_reset = epoch, 0, False
-        self._waiting = {}
+        self._waiting, self._credit = {}, 0
         self._ends: dict[int, int] = {}
         self._accounted = dict.fromkeys(self.vertex.node.outputs, 0)
 
@@ -62,7 +71,7 @@ class NodeRunner:
         if not self._is_reset:
             node.reset()
             self._is_reset = True
-        self._next = span.stop
+        self._next, self._credit = span.stop, messages[0].stamp.credit
         self._emit(node.process(*messages) or (), may_hold=node.frames_held(node.context.live))
         self.work.frames += len(span)
         if self.vertex.is_sink and not self.vertex.branch:

@@ -30,4 +30,5 @@ def convert(
         if isinstance(expected, msgspec.inspect.LiteralType):
             choices = map(str, expected.values)
             raise unknown("value", str(values[key]), choices, f" for {owner}.{key}") from None
+        key = place.rstrip("`") if "." in place else key  # a field of one of a list's entries
         raise StreamsegError(f"bad value for {owner}.{key}: {problem.replace('`', '')}") from None

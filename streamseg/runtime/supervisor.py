@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 from streamseg.base.errors import StreamsegError
@@ -111,8 +111,12 @@ class Supervisor:
         """Whether the nodes in this process have more to do right now."""
         return self._host.busy or bool(self._local_events)
 
-    def step(self, block: bool = True) -> bool:
-        """Wait up to a heartbeat for something to do, and do it."""
+    def is_backed_up(self, sink: str) -> bool:
+        """Whether nothing more can reach this sink, of this process, before it takes a turn."""
+        return self.has_ended or self._host.is_backed_up(sink)
+
+    def step(self, block: bool = True, paused: Container[str] = ()) -> bool:
+        """Wait up to a heartbeat for something to do, and do it, except in `paused` nodes here."""
         with self._turn:
             self._hear_local()
             if self._directory:
@@ -123,10 +127,10 @@ class Supervisor:
             if not self._running:
                 return False
             listeners = self._pool.listeners()
-            for descriptor in self._host.wait(list(listeners), block):
+            for descriptor in self._host.wait(list(listeners), block, paused):
                 listeners[descriptor]()
             with self._limit_threads():
-                self._host.work()
+                self._host.work(paused)
             self._pool.watch(self._draining)
             return True
 

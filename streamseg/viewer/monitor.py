@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from streamseg.base.errors import StreamsegError
-from streamseg.base.results import STALE_MS, ObjectStatus
+from streamseg.base.results import STALE_MS
 from streamseg.runtime.graph import Vertex
 from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.switchboard import Switchboard
@@ -198,5 +198,5 @@ def _is_near(message: Message, picture: Picture) -> bool:
 
 
 def _as_lost(layer: Segmentation) -> Segmentation:
-    objects = [ObjectStatus(status.id, "lost", 0.0) for status in layer.objects]
+    objects = [msgspec.structs.replace(s, state="lost", confidence=0.0) for s in layer.objects]
     return msgspec.structs.replace(layer, regions=[], objects=objects)

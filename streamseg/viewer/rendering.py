@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import cv2
+import msgspec
 import numpy as np
 
 from streamseg.arrays import Image, LabelMap
@@ -37,7 +38,8 @@ def render(snapshot: Snapshot, layers: Collection[str]) -> dict[str, Any]:
     if objects and objects.regions:
         labels = _resized(objects.runs.decode(), size)
         image = overlay(image, labels, _OBJECT_FILL, 3)
-        tags += [tag | {"object": True} for tag in _tags(objects, labels, scale, 0)]
+        names = {status.id: {"object": True, "label": status.label} for status in objects.objects}
+        tags += [tag | names.get(tag["id"], {}) for tag in _tags(objects, labels, scale, 0)]
     evidence = snapshot.details.get("cues") if "cues" in layers else None
     return {
         "index": stamp.index,
@@ -46,7 +48,7 @@ def render(snapshot: Snapshot, layers: Collection[str]) -> dict[str, Any]:
         "jpeg": _jpeg(image),
         "tags": tags,
         "objects": [
-            {"id": s.id, "state": s.state, "confidence": s.confidence, "colour": _css(s.id)}
+            msgspec.structs.asdict(s) | {"colour": _css(s.id)}
             for s in (objects.objects if objects else ())
         ],
         "cues": evidence and {"names": evidence.names, "jpeg": _jpeg(_heat(evidence.odds))},

@@ -57,7 +57,7 @@ export class Camera {
     Object.assign(pen, { textAlign: "center", textBaseline: "middle", fillStyle: "#fff", lineWidth: 3 });
     for (const tag of frame.tags) {
       pen.font = tag.object ? "bold 17px sans-serif" : "13px sans-serif";
-      const writing = [tag.object ? `object ${tag.id}` : `${tag.id}`, tag.x * scale, tag.y * scale];
+      const writing = [tag.object ? `${tag.label ?? "object"} ${tag.id}` : `${tag.id}`, tag.x * scale, tag.y * scale];
       pen.strokeText(...writing);
       pen.fillText(...writing);
     }
@@ -76,7 +76,7 @@ export class Camera {
         this.rows.delete(id);
       }
     }
-    for (const { id, state, confidence, colour } of objects) {
+    for (const { id, state, confidence, colour, label, score } of objects) {
       if (!this.rows.has(id)) {
         const [row, button] = [element("li"), element("button", "remove")];
         button.onclick = () => this.send("command", { command: "remove", id });
@@ -85,7 +85,9 @@ export class Camera {
         this.part(".objects").append(row);
         this.rows.set(id, row);
       }
-      this.rows.get(id).firstChild.textContent = `object ${id}: ${state} ${confidence.toFixed(2)}`;
+      const detected = score === null ? "" : `, score ${score.toFixed(2)}`;
+      const text = `${label ?? "object"} ${id}: ${state} ${confidence.toFixed(2)}${detected}`;
+      this.rows.get(id).firstChild.textContent = text;
     }
   }
 

@@ -1,0 +1,74 @@
+"""What is known of an object apart from its track: its trail, and what a detector said of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streamseg.arrays import Floats
+from streamseg.base.results import LONGEST_LABEL
+from streamseg.objects.masks import MOST_OBJECTS
+from streamseg.objects.parameters import MATCHING
+from streamseg.objects.trail import Trail
+
+_ROW = np.dtype([("id", int), ("score", float), ("class", int), ("label", f"U{LONGEST_LABEL}")])
+RECORDS_SIZE = MOST_OBJECTS * _ROW.itemsize  # bytes, of their checkpoint
+
+
+@dataclass
+class Record:
+    trail: Trail = field(default_factory=Trail)
+    colours: Floats | None = None  # of the last evidence, to compare with a detection's
+    label: str | None = None
+    class_id: int | None = None
+    score: float | None = None  # None until a detection matches it
+    confirmed_at: float = -np.inf  # the time of the newest frame with evidence for it
+    confirmed_box: np.ndarray | None = None
+    missed_at: float = -np.inf
+    misses: int = 0  # frames in a row whose detections left it out
+    dormant_since: float | None = None  # it is not followed, but a detection can still claim it
+
+    def name(self, label: str | None, class_id: int | None, score: float) -> None:
+        if label is not None:
+            self.label, self.class_id = label, class_id
+        self.score = score
+
+    def confirm(self, time: float, box: np.ndarray, colours: Floats) -> None:
+        self.confirmed_at, self.confirmed_box, self.colours = time, box, colours
+        self.misses = 0
+
+    def miss(self, time: float) -> bool:
+        """A frame's detections leave it out. Returns whether it is now to be let go."""
+        if self.score is None or time <= max(self.confirmed_at, self.missed_at):
+            return False
+        self.missed_at, self.misses = time, self.misses + 1
+        is_overdue = time - self.confirmed_at >= MATCHING.missed_seconds
+        return self.dormant_since is None and self.misses >= MATCHING.misses and is_overdue
+
+    def is_retired(self, time: float) -> bool:
+        since = self.dormant_since
+        return since is not None and time - since > MATCHING.dormant_seconds
+
+    def forget_places(self) -> None:
+        """The next frame will not continue the last."""
+        self.trail, self.confirmed_box = Trail(), None
+        self.confirmed_at = self.missed_at = -np.inf
+        if self.dormant_since is not None:
+            self.dormant_since = -np.inf
+
+
+def save(records: Mapping[int, Record], checkpoint: np.ndarray) -> None:
+    rows = [
+        (object_id, each.score, -1 if each.class_id is None else each.class_id, each.label or "")
+        for object_id, each in records.items()
+        if each.score is not None
+    ]
+    checkpoint.view(_ROW)[:] = rows + [(0, 0.0, 0, "")] * (MOST_OBJECTS - len(rows))
+
+
+def restore(checkpoint: np.ndarray) -> dict[int, Record]:
+    return {
+        object_id: Record(label=label or None, class_id=None if kind < 0 else kind, score=score)
+        for object_id, score, kind, label in checkpoint.view(_ROW).tolist()
+        if object_id
+    }
