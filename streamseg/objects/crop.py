@@ -51,8 +51,9 @@ def window_around(
 ) -> Box:
     """The part of the frame to look at, for an object of this centre and size (x, y)."""
     corner, extent, sides = [], [], size.tolist()
+    least = min(max(WINDOW.margin * max(sides), WINDOW.least_margin / 2), WINDOW.least_margin)
     for axis, (middle, side) in enumerate(zip(centre.tolist(), sides, strict=True)):
-        wanted = side + 2 * (WINDOW.margin * (side * max(sides)) ** 0.5 + WINDOW.least_margin)
+        wanted = side + 2 * (WINDOW.margin * (side * max(sides)) ** 0.5 + least)
         if previous:
             wanted = max(wanted, WINDOW.shrinking * previous[2 + axis])
         extent.append(min(round(wanted), shape[1 - axis]))
@@ -60,10 +61,10 @@ def window_around(
     return Box(*corner, *extent)
 
 
-def shape_for(window: Box, detail: float = WINDOW.detail) -> tuple[int, int]:
-    """The rows and columns of a crop with `detail` pixels to each of the frame's, within limits."""
+def shape_for(window: Box) -> tuple[int, int]:
+    """A crop's rows and columns. They grow with the root of the window's, within limits."""
     rows, columns = (
-        min(max(STEP * round(side * detail / STEP), LEAST_SIDE), MOST_SIDE)
+        min(max(STEP * round(WINDOW.detail * side**0.5 / STEP), LEAST_SIDE), MOST_SIDE)
         for side in (window.height, window.width)
     )
     return rows, columns
@@ -157,10 +158,15 @@ class Crop:
         return cv2.countNonZero(mask) * self.window.width * self.window.height / mask.size
 
 
+def fineness(shape: tuple[int, ...]) -> float:
+    """A crop's side over that of the largest, for which lengths are tuned."""
+    return float((shape[0] * shape[1]) ** 0.5 / MOST_SIDE)
+
+
 def signed_distance(mask: ByteMap) -> Matrix:
-    """Pixels to the mask's edge: positive inside."""
+    """The way to the mask's edge, in pixels of the largest crop: positive inside."""
     inside, outside = (cv2.distanceTransform(m, cv2.DIST_L2, 3) for m in (mask, 1 - mask))
-    return np.minimum(inside, MOST_SIDE) - np.minimum(outside, MOST_SIDE)
+    return (inside - outside).clip(-MOST_SIDE, MOST_SIDE) / np.float32(fineness(mask.shape))
 
 
 @kernel

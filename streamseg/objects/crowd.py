@@ -1,21 +1,35 @@
 """Moves all the objects of a frame on together."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import cv2
 import numpy as np
 
+from streamseg.arrays import LabelMap
+from streamseg.base.two_threads import share
 from streamseg.objects.frame import VideoFrame
+from streamseg.objects.owners import Owners
 from streamseg.objects.track import Track
 
 
 def advance(tracks: Mapping[int, Track], frame: VideoFrame) -> None:
-    """Each is told where the others surely were; their rims may well be another's by now."""
-    held = {
-        object_id: cv2.erode(tracker.crop.on_reduced(tracker.mask), None)
-        for object_id, track in tracks.items()
-        if len(tracks) > 1 and track.state == "tracked" and (tracker := track.tracker)
-    }
+    """Each is told where others showed a frame ago, so the order of their turns is no matter."""
+    held = _held(tracks, frame) if len(tracks) > 1 else None
+
+    def update(object_id: int) -> None:
+        taken = None if held is None else ((held != 0) & (held != object_id)).view(np.uint8)
+        tracks[object_id].update(frame, taken)
+
+    share(partial(update, object_id) for object_id in tracks)
+
+
+def _held(tracks: Mapping[int, Track], frame: VideoFrame) -> LabelMap:
+    """Who was in front at each reduced pixel. Rims are left out: they may be another's by now."""
+    owners = Owners(frame.small.shape)
     for object_id, track in tracks.items():
-        others = [footprint for owner, footprint in held.items() if owner != object_id]
-        track.update(frame, np.bitwise_or.reduce(others) if others else None)
+        if track.state == "tracked" and (tracker := track.tracker):
+            density = np.tile(frame.small.shape[1::-1] / tracker.crop.frame.size, 2)
+            owners.claim(object_id, tracker.mask, track.odds, density * tracker.crop.window)
+    labels = owners.labels
+    return labels * (cv2.erode(labels, None) == cv2.dilate(labels, None))

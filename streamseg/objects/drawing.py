@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from streamseg.arrays import LabelMap
+from streamseg.arrays import ByteMap
 from streamseg.base.results import ObjectStatus, Region, Runs
 from streamseg.objects.mask_tracker import MaskTracker
+from streamseg.objects.owners import Owners
 from streamseg.objects.records import Record
 from streamseg.objects.track import Track
 from streamseg.vision import runs as run_tools
@@ -25,18 +26,11 @@ def draw(tracks: Mapping[int, Track], shape: tuple[int, int]) -> Runs:
     windows = [tracker.crop.window for _, tracker in shown.values()]
     top = min((window.y for window in windows), default=0)
     bottom = max((window.y + window.height for window in windows), default=1)
-    band = np.zeros((bottom - top, shape[1]), np.uint16)
-    claims = np.zeros(band.shape, np.float32) if len(shown) > 1 else None
+    owners = Owners((bottom - top, shape[1]))
     for object_id, (track, tracker) in shown.items():
-        window = tracker.crop.window
-        place = window._replace(y=window.y - top).slices
-        wins = _full_size(tracker) > 0
-        if claims is not None:
-            claim = cv2.resize(cv2.blur(track.odds, (5, 5)), window[2:])
-            wins &= (band[place] == 0) | (claim > claims[place])
-            np.copyto(claims[place], claim, where=wins)
-        np.copyto(band[place], np.uint16(object_id), where=wins)
-    return run_tools.pad(run_tools.encode(band), top, shape[0] - bottom)
+        place = np.subtract(tracker.crop.window, (0, top, 0, 0))
+        owners.claim(object_id, _full_size(tracker), track.odds, place)
+    return run_tools.pad(run_tools.encode(owners.labels), top, shape[0] - bottom)
 
 
 def tabulate(
@@ -61,9 +55,10 @@ def tabulate(
     return regions, statuses
 
 
-def _full_size(tracker: MaskTracker) -> LabelMap:
+def _full_size(tracker: MaskTracker) -> ByteMap:
     crop = tracker.crop
     picture = np.ascontiguousarray(crop.frame.crop(crop.window))
     upsampler = Upsampler(crop.shape, picture.shape)
     mask = tracker.mask
-    return upsampler.enlarge(mask.astype(np.uint16), crop.image, picture, mask).decode()
+    runs = upsampler.enlarge(mask.astype(np.uint16), crop.image, picture, mask)
+    return runs.ids.astype(np.uint8).repeat(runs.lengths).reshape(runs.shape)

@@ -5,7 +5,7 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.config import TrackerConfig
-from streamseg.objects.crop import STEP, Box, Crop, shape_for, window_around
+from streamseg.objects.crop import STEP, Box, Crop, fineness, shape_for, window_around
 from streamseg.objects.cut import graph_cut
 from streamseg.objects.flow import FlowFinder, carry_shape, keeps_layout
 from streamseg.objects.frame import VideoFrame
@@ -48,7 +48,8 @@ class MaskTracker:
             odds += np.float32(config.shape) * shape
         if taken is not None:
             odds -= np.float32(FOLLOWING.taken_odds) * crop.sample(taken)
-        mask = graph_cut(odds, crop.image, config.smoothness, config.flat_cost)
+        smoothness = config.smoothness * fineness(crop.shape)
+        mask = graph_cut(odds, crop.image, smoothness, config.flat_cost)
         return crop, _without_strays(mask, expected, odds) if config.shape else mask, odds
 
     def accept(self, crop: Crop, mask: ByteMap, pace: float = 1.0) -> None:

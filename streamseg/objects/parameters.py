@@ -19,9 +19,9 @@ class Window(NamedTuple):
     """The part of the frame that becomes the crop."""
 
     margin: float = 0.15  # on each side, of the object's size
-    least_margin: float = 20.0  # pixels of the frame
+    least_margin: float = 20.0  # pixels of the frame; down to half of it around a small object
     shrinking: float = 0.95  # the least share of its size that it keeps in a frame
-    detail: float = 1.25  # pixels of the crop to each of the frame's, along a side
+    detail: float = 8.0  # a side of the crop over the root of the window's
 
 
 class Histograms(NamedTuple):

@@ -44,12 +44,18 @@ def to_grey(image: Image) -> Image:
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).reshape(*image.shape[:2], 1)
 
 
+@kernel
 def _axis(reduced: int, full: int) -> tuple[Ints, Floats]:
     """Where the pixels between two reduced centres begin, and each pixel's way to the second."""
-    position = np.clip((np.arange(full) + 0.5) * reduced / full - 0.5, 0, reduced - 1)
-    cell = position.astype(np.int32)
-    starts = np.searchsorted(cell, np.arange(reduced + 1)).astype(np.int32)
-    return starts, (position - cell).astype(np.float32)
+    starts, shares = np.empty(reduced + 1, np.int32), np.empty(full, np.float32)
+    begun = 0
+    for pixel in range(full):
+        position = min(max((pixel + 0.5) * reduced / full - 0.5, 0), reduced - 1)
+        cell = int(position + 1e-9)  # so that rounding cannot put a centre in the cell before
+        starts[begun : cell + 1], begun = pixel, cell + 1
+        shares[pixel] = position - cell
+    starts[begun:] = full
+    return starts, shares
 
 
 @kernel
