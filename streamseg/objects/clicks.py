@@ -15,8 +15,8 @@ from streamseg.objects.refining import barrier_odds, moving_odds, own_speed, ref
 from streamseg.vision import palette
 from streamseg.vision.barrier import barrier_distance
 
-_SIDE = 80  # of a guess's crop
-_WINDOWS = 1.0, 0.65, 0.42, 0.26, 0.15, 0.09  # of the frame's shorter side
+_SIDE = 64  # of a guess's crop
+_WINDOWS = 1.0, 0.62, 0.38, 0.22, 0.12, 0.06  # of the frame's shorter side
 _LEAST_WINDOW = 16  # pixels of the frame
 _ROUNDS = 2
 
@@ -77,8 +77,7 @@ def _merit(crop: Crop, mask: ByteMap, seed: ByteMap, rim: ByteMap, speed: np.nda
     alike = np.sqrt(palette.smooth(shares[1:]).prod(axis=0)).sum()
     own, rest = np.median(speed[mask > 0]), np.percentile(speed[mask == 0], 75)
     moving = np.log((own + MOTION.noise) / (rest + MOTION.noise)).clip(0, 1.5)
-    signs = moving - cut_off - np.log(mask.mean())
-    return float(np.log(depth) - alike + CLICKING.minor_signs * signs)
+    return float(CLICKING.form * (np.log(depth) + moving - cut_off) - CLICKING.alike * alike)
 
 
 def _agreement(wide: Guess, close: Guess) -> float:

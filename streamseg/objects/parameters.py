@@ -134,12 +134,13 @@ class Starting(NamedTuple):
 
     box_barrier: float = 2.2  # the gain of being enclosed by edges
     box_gain: float = 1.5  # of being central, and of moving
-    box_radius: float = 0.85  # of the box's: further out speaks against
+    box_bias: float = 1.3  # at its centre, before the gain; it falls by 1 to each side
     box_stretch: float = 0.5  # the share made up of what a row or a column lacks
     box_neutral: float = 3.0  # a learner's evidence above which it speaks for the object
     least_fill: float = 0.05  # of the box; with less, the whole box is the object
     least_barrier: float = 1.0  # added to each, since flat areas have none
     colour_gain: float = 1.5
+    least_own: float = 0.2  # of a colour's share in the mask, once the outside's is taken off
     cue_gain: float = 0.73  # of local colour and of motion
     smoothness: float = 8.0
     flat_cost: float = 0.1  # the share of it on the strongest edge; in a search too
@@ -150,7 +151,8 @@ class Clicking(NamedTuple):
 
     bias: float = 1.3  # at the point; it falls by 1 to the window's rim
     motion: float = 0.6
-    minor_signs: float = 0.33  # the weight in a guess's merit of moving, and of having room
+    form: float = 0.6  # in a guess's merit, beside 1 for being found again: of shape and motion
+    alike: float = 2.0  # the same, against sharing colours with its surroundings
     hold: float = 6.0  # of the best guess, by the distance from its outline over its size
     neutral: float = 1.0  # a learner's evidence above which it speaks for the object
 

@@ -6,7 +6,7 @@ import numpy as np
 from streamseg.arrays import ByteMap, Field, Matrix
 from streamseg.objects.colour import ColourModel, LocalColourModel
 from streamseg.objects.config import Cue
-from streamseg.objects.crop import Crop
+from streamseg.objects.crop import Box, Crop
 from streamseg.objects.cut import cut_within
 from streamseg.objects.flow import MotionCue, own_motion
 from streamseg.objects.frame import VideoFrame
@@ -46,22 +46,25 @@ def fitted_odds(cue: Cue, crop: Crop, rough: ByteMap) -> Matrix:
 
 
 def refine(
-    crop: Crop, prior: np.ndarray, allowed: ByteMap, rounds: int, trust: float, spans: bool = False
+    crop: Crop, prior: np.ndarray, allowed: ByteMap, rounds: int, trust: float, is_box: bool = False
 ) -> ByteMap:
     """Fit the cues to the mask and the mask to the cues in turn, then cut.
 
-    `trust` is that in motion, from 0 to 1. With `spans`, the object reaches across `allowed`.
+    `trust` is that in motion, from 0 to 1. With `is_box`, the object reaches across `allowed`
+    and nothing outside belongs to it.
     """
-    gains = {ColourModel: STARTING.colour_gain, LocalColourModel: STARTING.cue_gain}
-    motion = {MotionCue: STARTING.cue_gain * trust} if trust else {}
-    mask, odds = (prior > 0).view(np.uint8) & allowed, prior
+    mask, odds, surest = (prior > 0).view(np.uint8) & allowed, prior, WEIGHTING.surest
     for _ in range(rounds):
-        odds = prior.astype(np.float32)
-        for cue, gain in (gains | motion).items():
-            odds += gain * fitted_odds(cue(), crop, mask).clip(-WEIGHTING.surest, WEIGHTING.surest)
-        if spans:
-            x, y, width, height = cv2.boundingRect(allowed)
-            _stretch(odds[y : y + height, x : x + width])
+        others = fitted_odds(LocalColourModel(), crop, mask).clip(-surest, surest)
+        if trust:
+            others += trust * fitted_odds(MotionCue(), crop, mask).clip(-surest, surest)
+        colour = fitted_odds(ColourModel(), crop, mask)
+        if is_box:  # a colour as common outside as in the mask must not vouch for itself
+            colour += np.log(np.maximum(1 - np.exp(-colour), STARTING.least_own))
+        colour = colour.clip(-surest, surest)
+        odds = np.float32(prior + STARTING.colour_gain * colour + STARTING.cue_gain * others)
+        if is_box:
+            _stretch(odds[Box(*cv2.boundingRect(allowed)).slices])
         mask = (cv2.blur(odds, (3, 3)) > 0).view(np.uint8) & allowed
     empty = np.zeros_like(mask)
     return cut_within(odds, crop.image, empty, allowed, STARTING.smoothness, STARTING.flat_cost)

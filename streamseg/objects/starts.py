@@ -42,21 +42,22 @@ def from_box(
     """What in the box is cut off from its surroundings by edges, and differs from them in colour.
 
     With a `later` frame, motion counts too. `hint` is more evidence, as log-odds over the
-    whole frame at any size.
+    whole frame at any size: about 2 for the object's earlier mask, and -4 for another's.
     """
     crop = Crop(frame, window_around(box.centre, box.size, frame.shape))
     inside = crop.sample(np.ones((1, 1), np.uint8), box)
     inside[tuple(place_on(crop, box.centre)[::-1])] = 1
     if inside.all():
         return crop, inside
-    hinted = np.zeros(crop.shape, np.float32) if hint is None else crop.sample(hint)
-    prior, trust = _box_odds(crop, box, inside) + hinted, 0.0
+    prior, trust = _box_odds(crop, box, inside), 0.0
+    if hint is not None:
+        prior += crop.sample(hint)
     if later:
         odds, trust = _box_motion(crop, later, inside > 0)
         prior += trust * odds
     if learner:
         prior += fitted_odds(learner(), crop, inside) - STARTING.box_neutral
-    mask = refine(crop, prior, inside, _ROUNDS, trust, spans=True)
+    mask = refine(crop, prior, inside, _ROUNDS, trust, is_box=True)
     # Where nothing stands out, the user still meant the box.
     return crop, mask if mask.sum() > STARTING.least_fill * inside.sum() else inside
 
@@ -87,7 +88,7 @@ def _box_odds(crop: Crop, box: Box, inside: ByteMap) -> np.ndarray:
     barrier = barrier_distance(crop.lab, 1 - inside)
     enclosed = barrier_odds(barrier, barrier[inside > 0].mean())
     offset = ((crop.grid + 0.5) * crop.scale + crop.window[:2] - box.centre) / box.size * 2
-    central = STARTING.box_radius**2 - (offset**2).sum(axis=2)
+    central = STARTING.box_bias - (offset**2).sum(axis=2)
     slim = np.log(box.size.max() / box.size.min())
     return STARTING.box_barrier * enclosed + STARTING.box_gain * central + slim
 
