@@ -68,6 +68,7 @@ def main(data: Path, part: list[str] | None = None, row: list[str] | None = None
             "convergence": lambda: quality.convergence(video),
             "region speed": lambda: speed.regions(bench()),
             "object speed": lambda: speed.objects(bench(), cases),
+            "crowd speed": lambda: speed.crowd(bench(), data / "crowds/mots-0002", Path(folder)),
             "sinks": lambda: speed.sinks(bench()),
             "interfaces": lambda: speed.interfaces(bench()),
             "scaling": lambda: speed.scaling(bench()),

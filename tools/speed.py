@@ -140,6 +140,24 @@ def objects(bench: Bench, cases: list[Path]) -> Figures:
     }
 
 
+def crowd(bench: Bench, case: Path, folder: Path) -> Figures:
+    """All the people of a case's first frame, against the one of middle size among them."""
+    labels = read_labels(list_images(case / "masks")[0]).astype(np.uint8)
+    labels[labels == 255] = 0  # not scored
+    ids, areas = np.unique(labels[labels > 0], return_counts=True)
+    masks = {"1 person": labels * (labels == ids[areas.argsort()[len(ids) // 2]])}
+    masks[f"{len(ids)} people"] = labels
+    figures: Figures = {}
+    for name, mask in masks.items():
+        cv2.imwrite(path := folder / "people.png", mask)
+        track = "track", case.resolve() / "video.mp4", "--mask", path, "--max-frames=90"
+        runs = [bench.run(*track) for _ in range(3)]
+        rate, ms = (statistics.median(r[key] for r in runs) for key in ("rate", "object_tracker"))
+        one = figures["1 person"]["frames/s"] if figures else rate
+        figures[name] = {"frames/s": round(rate, 1), "share": round(rate / one, 2), "CPU ms": ms}
+    return figures
+
+
 def sinks(bench: Bench) -> Figures:
     figures: Figures = {name: {} for name in SINKS}
     for name, options in SINKS.items():
@@ -191,8 +209,12 @@ def scaling(bench: Bench) -> Figures:
     cases["720p, ten times as long"] = ["segment", bench.clip("720p", 3000)]
     for setting in ("superpixelizer.count=3000", "clip_buffer.length=2", "clip_buffer.length=16"):
         cases[setting] = ["segment", small, "--set", setting]
-    for count in (1, 4, 16):
-        boxes = [f"--box={150 * (n % 4) + 20},{85 * (n // 4) + 10},100,70" for n in range(count)]
+    for count in (1, 4, 16, 64):
+        across, size = (4, "100,70") if count <= 16 else (8, "50,35")
+        corners = (divmod(n, across) for n in range(count))
+        boxes = [
+            f"--box={600 * x // across + 20},{340 * y // across + 10},{size}" for y, x in corners
+        ]
         cases[f"track, {count} objects"] = ["track", small, *boxes, "--max-frames=90"]
     return {
         name: {

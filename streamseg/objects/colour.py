@@ -180,11 +180,12 @@ def _shown_counts(
 ) -> tuple[Ids, Field]:
     """Each colour's row, and for those that show, `palette.smooth`'s counts (side, row, cell)."""
     rows = np.zeros(palette.COLOURS, np.uint16)
-    for colour in colours.ravel():
-        rows[colour] = 1
+    for each in colours.ravel():
+        rows[each] = 1
     shown, steps = np.flatnonzero(rows), len(chroma)
     smooth = np.zeros((2, len(shown), _CELLS**2), np.float32)
-    for row, colour in enumerate(shown):
+    for row in range(len(shown)):
+        colour = int(shown[row])
         rows[colour] = row
         level, green, blue = colour // steps**2, colour // steps % steps, colour % steps
         for k in range(max(level - 1, 0), min(level + 2, len(light))):

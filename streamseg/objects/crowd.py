@@ -27,9 +27,9 @@ def advance(tracks: Mapping[int, Track], frame: VideoFrame) -> None:
 def _held(tracks: Mapping[int, Track], frame: VideoFrame) -> LabelMap:
     """Who was in front at each reduced pixel. Rims are left out: they may be another's by now."""
     owners = Owners(frame.small.shape)
+    density = np.tile(frame.small.shape[1::-1] / frame.size, 2)
     for object_id, track in tracks.items():
         if track.state == "tracked" and (tracker := track.tracker):
-            density = np.tile(frame.small.shape[1::-1] / tracker.crop.frame.size, 2)
             owners.claim(object_id, tracker.mask, track.odds, density * tracker.crop.window)
     labels = owners.labels
     return labels * (cv2.erode(labels, None) == cv2.dilate(labels, None))

@@ -16,8 +16,8 @@ class Owners:
 
     def claim(self, object_id: int, mask: ByteMap, odds: Matrix, place: np.ndarray) -> None:
         """The mask and its log-odds, each of any size, cover x, y, width, height."""
-        calm = cv2.blur(odds, (5, 5))
-        _claim(self.labels, self._strengths, object_id, mask, calm, place.astype(np.float32))
+        calm, box = cv2.blur(odds, (5, 5)), np.array(place, np.float32).ravel()
+        _claim(self.labels, self._strengths, object_id, mask, calm, box)
 
 
 @kernel

@@ -16,6 +16,7 @@ import msgspec
 import zmq
 
 from streamseg.base.errors import StreamsegError, cause_of, redact, unknown
+from streamseg.base.two_threads import cpu_seconds
 from streamseg.runtime import control
 from streamseg.runtime.admission import Admission
 from streamseg.runtime.graph import CALLER, Graph
@@ -118,7 +119,7 @@ class Host:
         if self._switchboard:
             self._switchboard.send(self._links)
         for name, runner in list(self._runners.items()):
-            began = time.thread_time()
+            began = cpu_seconds()
             try:
                 if name not in paused and runner.step():
                     self.busy = True
@@ -126,7 +127,7 @@ class Host:
                 self._fail(name, error)
             if not self._burst:
                 self._links.flush()
-            runner.work.seconds += time.thread_time() - began
+            runner.work.seconds += cpu_seconds() - began
         if time.monotonic() >= self._next_beat:
             self._beat()
         if not self.busy or time.monotonic() >= self._send_by:
