@@ -134,7 +134,7 @@ class Starting(NamedTuple):
 
     box_barrier: float = 2.2  # the gain of being enclosed by edges
     box_gain: float = 1.5  # of being central, and of moving
-    box_bias: float = 1.3  # at its centre, before the gain; it falls by 1 to each side
+    box_bias: float = 1.0  # at its centre, before the gain; it falls by 1 to each side
     box_stretch: float = 0.5  # the share made up of what a row or a column lacks
     box_neutral: float = 3.0  # a learner's evidence above which it speaks for the object
     least_fill: float = 0.05  # of the box; with less, the whole box is the object

@@ -54,12 +54,14 @@ def refine(
     and nothing outside belongs to it.
     """
     mask, odds, surest = (prior > 0).view(np.uint8) & allowed, prior, WEIGHTING.surest
-    for _ in range(rounds):
+    for done in range(rounds):
         others = fitted_odds(LocalColourModel(), crop, mask).clip(-surest, surest)
         if trust:
             others += trust * fitted_odds(MotionCue(), crop, mask).clip(-surest, surest)
         colour = fitted_odds(ColourModel(), crop, mask)
-        if is_box:  # a colour as common outside as in the mask must not vouch for itself
+        # A colour as common outside as in the mask must not vouch for itself. Once such leaks
+        # are out, the object may have back the parts that only resemble them.
+        if is_box and done < rounds / 2:
             colour += np.log(np.maximum(1 - np.exp(-colour), STARTING.least_own))
         colour = colour.clip(-surest, surest)
         odds = np.float32(prior + STARTING.colour_gain * colour + STARTING.cue_gain * others)
