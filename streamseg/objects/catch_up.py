@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from streamseg.objects.appearance import Appearance
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crowd import advance
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.history import History
 from streamseg.objects.parameters import CATCHING_UP
-from streamseg.objects.search import AppearanceModel
 from streamseg.objects.starts import Start
 from streamseg.objects.track import Track
 from streamseg.objects.trail import Trail
@@ -27,7 +27,7 @@ class _Replay:
 
 
 def begin(config: TrackerConfig, start: Start) -> Track:
-    track = Track(config, AppearanceModel.of(*start), start[0].frame.index)
+    track = Track(config, Appearance.of(*start), start[0].frame.index)
     track.place(*start)
     return track
 

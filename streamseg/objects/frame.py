@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from streamseg.arrays import Floats, Image, LabelMap, Matrix
+from streamseg.arrays import ByteMap, Floats, Image, LabelMap, Matrix
 from streamseg.objects.covariance import l2ecm
 from streamseg.vision import palette
 
@@ -22,6 +22,7 @@ class VideoFrame:
     index: int
     is_grey: bool = False
     is_relit: bool = False  # all colours have changed since the last frame
+    differences: ByteMap | None = None  # from a fixed camera's background
 
     def crop(self, window: tuple[int, int, int, int]) -> Image:
         """The picture within x, y, width, height."""

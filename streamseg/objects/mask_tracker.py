@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
+from streamseg.objects.background import background_odds
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import STEP, Box, Crop, fineness, shape_for, window_around
 from streamseg.objects.cut import graph_cut
@@ -46,6 +47,9 @@ class MaskTracker:
         if config.shape:
             self.evidence["shape"] = shape
             odds += np.float32(config.shape) * shape
+        if frame.differences is not None:
+            self.evidence["background"] = background_odds(crop)
+            odds += self.evidence["background"]
         if taken is not None:
             odds -= np.float32(FOLLOWING.taken_odds) * crop.sample(taken)
         smoothness = config.smoothness * fineness(crop.shape)

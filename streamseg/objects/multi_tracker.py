@@ -8,6 +8,8 @@ import numpy as np
 from streamseg.arrays import ByteMap, LabelMap
 from streamseg.base.errors import StreamsegError
 from streamseg.objects import corrections, masks, records, starts
+from streamseg.objects.appearance import VECTOR_SIZE, Appearance
+from streamseg.objects.background import Background
 from streamseg.objects.catch_up import CatchUp, begin, note
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import Box
@@ -18,13 +20,11 @@ from streamseg.objects.masks import MOST_OBJECTS
 from streamseg.objects.matching import Detected, colours_of, match
 from streamseg.objects.parameters import CORRECTING
 from streamseg.objects.records import RECORDS_SIZE, Record
-from streamseg.objects.search import AppearanceModel
 from streamseg.objects.track import Track
 from streamseg.objects.trail import Patch
-from streamseg.vision.palette import COLOURS
 
-# A checkpoint is the last id given, then a row an object: id, birth, width, height, area, colours.
-_ROW = 5 + COLOURS
+# A checkpoint is the last id given, then a row an object: id, birth, and appearance.
+_ROW = 2 + VECTOR_SIZE
 CHECKPOINT_SIZE = 1 + MOST_OBJECTS * _ROW
 
 
@@ -43,12 +43,10 @@ class MultiTracker:
         self._config = config
         self._checkpoint = np.zeros(CHECKPOINT_SIZE) if checkpoint is None else checkpoint
         self._rows = self._checkpoint[1:].reshape(MOST_OBJECTS, _ROW)
-        self._history = History()
+        self._history, self._background = History(), Background()
         self.given: LabelMap | None = None  # a mask given for the newest frame, to echo exactly
         self.tracks = {
-            int(row[0]): Track(
-                config, AppearanceModel(row[5:].astype(np.float32), row[2:4], row[4]), int(row[1])
-            )
+            int(row[0]): Track(config, Appearance.from_vector(row[2:]), int(row[1]))
             for row in self._rows.copy()
             if row[0]
         }
@@ -76,6 +74,7 @@ class MultiTracker:
 
     def interrupt(self) -> None:
         self._history.clear()
+        self._background = Background()
         for object_id, track in self.tracks.items():
             self._catch_up.drop(object_id)
             self.records[object_id].forget_places()
@@ -86,7 +85,10 @@ class MultiTracker:
         self._history.append(frame)
         self.given = None
         present = self.present
+        frame.differences = self._background.compare(frame)
         advance(present, frame)
+        shown = (track.tracker for track in self.tracks.values() if track.state == "tracked")
+        self._background.learn((each.crop, each.mask) for each in shown if each)
         for object_id, track in present.items():
             if object_id not in self._catch_up:
                 note(track, self.records[object_id].trail, frame)
@@ -248,6 +250,7 @@ class MultiTracker:
         if record.dormant_since is not None:  # its track is as old, and nothing to show meanwhile
             self.tracks[object_id].correct(crop, mask)
             record.dormant_since, is_placed = None, True
+        self._background.forget(crop, mask)
         patch = Patch.of(mask, crop.window)
         box = Box(*np.ceil(patch.box - (0.99, 0.99, 0, 0)).astype(int).tolist())
         record.confirm(crop.frame.time, patch.box, colours_of(crop.frame, box, patch))
@@ -268,6 +271,5 @@ class MultiTracker:
 
     def _save(self) -> None:
         for row, (object_id, track) in zip(self._rows, self.tracks.items(), strict=False):
-            row[:5] = object_id, track.born, *track.appearance.size, track.appearance.area
-            row[5:] = track.appearance.colours
+            row[:2], row[2:] = (object_id, track.born), track.appearance.vector()
         self._rows[len(self.tracks) :, 0] = 0

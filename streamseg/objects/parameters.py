@@ -12,6 +12,8 @@ class Memory(NamedTuple):
     adaptive: float = 0.3  # the adaptive colour model
     recent: float = 1.0  # surroundings, local colours, the filter, and the object's size
     identity: float = 2.0  # what a hidden object is recognised by
+    slip: float = 5.0  # how long a sudden change counts against a mask
+    original: float = 8.0  # the appearance that confidence is measured against
     anchor: float = 5.0  # the anchored colours
 
 
@@ -103,30 +105,67 @@ class Following(NamedTuple):
     find_seconds: float = 0.1  # a find teaches as much as following for this long
 
 
-class Life(NamedTuple):
-    """When an object is let go, and sought. Areas are shares of its usual one."""
+class Signs(NamedTuple):
+    """What speaks for or against a mask; as weights, the log-odds that each adds."""
 
+    distance: float  # from the anchor's colours, 0 to 1
+    correlation: float  # with the anchor's pattern
+    continuity: float  # the lowest correlation of late with its recent pattern
+    wholeness: float  # the same for the logarithm of its area, against the usual one
+    smallness: float  # the logarithm of how far its area is below `small_pixels`
+    separation: float  # of a find: the mean evidence inside, less that just outside
+    constant: float
+
+
+TRUST = Signs(-8.0, 2.5, 2.0, 1.0, -0.4, 0.0, 4.4)  # of a mask that was followed
+FINDING = Signs(-8.0, 1.0, 3.0, 1.0, 0.0, 0.3, 2.0)  # of one that a search proposes
+
+
+class Life(NamedTuple):
+    """When an object is let go, sought and given up. Areas are shares of its usual one."""
+
+    given: float = 0.99  # the confidence in a mask from outside
+    trust_seconds: float = 0.15  # over which the signs are averaged
+    sure: float = 0.95  # the confidence from which a frame may change the anchor
+    small_pixels: float = 3000.0
+    hide_below: float = 0.45
+    show_from: float = 0.65
+    find_from: float = 0.6
+    doubt_per_second: float = 0.2  # log-odds against a find, for the time away
+    doubt_per_detour: float = 1.0  # and for the logarithm of its distance from the object's way
+    doubt_per_rival: float = 1.0  # and if a look-alike was about
+    lane: float = 1.5  # of its size: with a look-alike about, it must turn up this near its way
+    doubt_seconds: float = 0.5  # for which a doubted mask is followed unseen
+    occluded_seconds: float = 3.0  # hidden for longer counts as lost
+    expiry_seconds: float = 10.0
+    pause: float = 0.1  # between searches, as a share of the time away
     remnant: float = 0.05  # less is not the object
     dwindled: float = 0.4  # below this, look for the rest of it elsewhere
     healthy: float = 0.75  # a search starts from the last frame with this much
     regrowth: float = 1.5  # a find must be this many times what still shows
-    least_likeness: float = 0.5
-    occluded_seconds: float = 3.0  # hidden for longer counts as lost, and its path ends
     edge: float = 0.02  # of the frame: so near its edge counts as on it, for a given box too
 
 
 class Redetection(NamedTuple):
-    """The search for a hidden object. Reaches are shares of the frame's longer side."""
+    """The search for a hidden object."""
 
     core: float = 0.7  # of the object's size: the box that its colours should fill
     least_response: float = 0.1
+    nearness: float = 0.15  # how much of a response each step of its own size from its way costs
     rivalry: float = 0.6  # a look-alike responds this strongly, beside the object
-    reach: float = 0.05
-    reach_per_second: float = 0.6
     smoothness: float = 3.0
-    least_area: float = 0.3  # of the usual one; the most is its inverse
-    least_likeness: float = 0.8  # the Bhattacharyya coefficient from which a find is the object
-    neutral_cosine: float = 0.65  # at which the network leaves the colours to decide
+
+
+class BackgroundModel(NamedTuple):
+    """What a fixed camera sees behind the objects."""
+
+    pixels: int = 480 * 270
+    noise: float = 10.0  # the largest difference in B, G or R that is no change
+    still_share: float = 0.7  # of the pixels, unchanged, for the camera to count as fixed
+    seconds: float = 3.0  # the longest that a new colour must last
+    gain: float = 1.5
+    against: float = 2.0
+    surest: float = 1.0
 
 
 class Starting(NamedTuple):
@@ -203,6 +242,7 @@ class Noticing(NamedTuple):
     most_overlap: float = 0.25  # of a still thing's colours with those around it
 
 
+BACKGROUND = BackgroundModel()
 MEMORY, WINDOW, HISTOGRAMS, REGRESSION = Memory(), Window(), Histograms(), Regression()
 SHAPE, MOTION, PAPER, WEIGHTING = ShapePrior(), Motion(), Paper(), Weighting()
 FOLLOWING, LIFE, SEARCH = Following(), Life(), Redetection()

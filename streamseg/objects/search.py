@@ -1,115 +1,104 @@
-"""Knows what an object looks like, and finds it again in the whole frame."""
+"""Proposes where a hidden object may be. Whether it is the object is for its track to judge."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from streamseg.arrays import ByteMap, Floats, Matrix
+from streamseg.arrays import ByteMap, Matrix
+from streamseg.objects.appearance import Appearance
+from streamseg.objects.background import background_odds
 from streamseg.objects.colour import colour_shares, log_odds
-from streamseg.objects.crop import Crop, window_around
+from streamseg.objects.config import Cue
+from streamseg.objects.crop import Box, Crop, window_around
 from streamseg.objects.cut import graph_cut
-from streamseg.objects.filters import FilterCue
 from streamseg.objects.frame import VideoFrame
-from streamseg.objects.parameters import HISTOGRAMS, LIFE, MEMORY, SEARCH, STARTING, WEIGHTING
-from streamseg.vision.averaging import blend
+from streamseg.objects.parameters import BACKGROUND, HISTOGRAMS, SEARCH, STARTING, WEIGHTING
 
 
-@dataclass
-class AppearanceModel:
-    """What identifies an object. Sizes are shares of the frame, so they outlast a new size."""
+class Sighting(NamedTuple):
+    crop: Crop
+    mask: ByteMap
+    velocity: np.ndarray
 
-    colours: Floats
-    size: np.ndarray  # width, height
-    area: float
 
-    @classmethod
-    def of(cls, crop: Crop, mask: ByteMap) -> "AppearanceModel":
-        size = crop.box_of(mask)[1] / crop.frame.size
-        return cls(colour_shares(crop, mask)[1], size, crop.area_of(mask) / crop.frame.area)
-
-    def likeness(self, other: "AppearanceModel") -> float:
-        return min(1.0, float(np.sqrt(self.colours * other.colours).sum()))
-
-    def follow(self, seen: "AppearanceModel", seconds: float, pace: float) -> None:
-        self.colours = blend(self.colours, seen.colours, seconds * pace, MEMORY.identity)
-        self.size = blend(self.size, seen.size, seconds, MEMORY.recent)
-        self.area = blend(self.area, seen.area, seconds, MEMORY.recent)
+class Candidate(NamedTuple):
+    crop: Crop
+    mask: ByteMap
+    odds: Matrix
+    detour: float  # from the way that it was going, in the object's own sizes
 
 
 class Search:
     """A search for one object, begun at the last frame in which it was well seen."""
 
-    def __init__(
-        self, appearance: AppearanceModel, last: tuple[Crop, ByteMap] | None, velocity: np.ndarray
-    ) -> None:
-        self._appearance, self._velocity = appearance, velocity
+    def __init__(self, appearance: Appearance, last: Sighting | None) -> None:
+        self._appearance, self._last = appearance, last
         self._decoys: Matrix | None = None
-        self._has_rival = False
+        self.has_rival = False  # a look-alike was in view beside it
         if last:
-            crop, mask = last
-            self._place, self._time = crop.centroid_of(mask), crop.frame.time
-            own = crop.on_reduced(mask)
-            self._decoys = self._response(crop.frame, own)
-            peak = self._response(crop.frame, None).max()
-            self._has_rival = self._decoys.max() > SEARCH.rivalry * peak
+            frame = last.crop.frame
+            self._decoys = self._response(frame, last.crop.on_reduced(last.mask))
+            self.has_rival = self._decoys.max() > SEARCH.rivalry * self._response(frame, None).max()
 
-    def find(
-        self, frame: VideoFrame, taken: ByteMap | None, verifier: FilterCue | None
-    ) -> tuple[Crop, ByteMap] | None:
-        """Colours propose a place. A `verifier` that has learnt the object helps to decide."""
-        response = self._response(frame, taken)
-        scale = frame.size / response.shape[::-1]
+    def propose(
+        self, frame: VideoFrame, taken: ByteMap | None, cues: list[Cue]
+    ) -> Candidate | None:
+        """Colours give the place. They, its shape and the `cues` that know it give the mask."""
+        appearance, response = self._appearance, self._response(frame, taken)
+        scale, size = frame.size / response.shape[::-1], appearance.size * frame.size
+        detours = self._detours(frame, response.shape)
         if self._decoys is not None and self._decoys.shape == response.shape:
             response -= self._decoys / 2
-            response *= self._within_reach(frame, scale)
-        _, peak, _, place = cv2.minMaxLoc(response)
-        if peak < SEARCH.least_response:
+        if response.max() < SEARCH.least_response:
             return None
-        size = self._appearance.size * frame.size
-        crop = Crop(frame, window_around((np.array(place) + 0.5) * scale, size, frame.shape))
-        rim = np.zeros_like(crop.grey)
-        down, across = (side // 13 for side in crop.shape)
-        rim[down:-down, across:-across] = 1
-        around = (colour_shares(crop, rim)[0] + frame.colour_shares) / 2
-        odds = log_odds(np.stack((around, self._appearance.colours))).take(crop.colours)
-        surest = WEIGHTING.surest
-        if verifier:
-            odds = (odds.clip(-surest, surest) + 2 * verifier.evidence(crop, rim)) / 3
+        x, y = cv2.minMaxLoc(response / (1 + SEARCH.nearness * detours))[3]
+        centre = np.array([x + 0.5, y + 0.5]) * scale
+        crop = Crop(frame, window_around(centre, size, frame.shape))
+        box = Box(*np.r_[centre - size / 2, np.maximum(size, 1)].round().astype(int).tolist())
+        shape = crop.sample(appearance.template[..., 3] / np.float32(255), box)
+        expected, surest = (shape > 0.5).view(np.uint8), WEIGHTING.surest
+        around = (colour_shares(crop, expected)[0] + frame.colour_shares) / 2
+        odds = log_odds(np.stack((around, appearance.colours))).take(crop.colours)
+        each = [odds, *(cue.evidence(crop, expected) for cue in cues)]
+        odds = np.clip(each, -surest, surest).mean(axis=0) + (shape - np.float32(0.5))
+        if frame.differences is not None:
+            odds += background_odds(crop)
         if taken is not None:
             odds[crop.sample(taken) > 0] = -surest
         mask = largest_part(graph_cut(odds, crop.image, SEARCH.smoothness, STARTING.flat_cost))
-        if not mask.any():
-            return None
-        found = AppearanceModel.of(crop, mask)
-        fits = SEARCH.least_area < found.area / self._appearance.area < 1 / SEARCH.least_area
-        likeness = found.likeness(self._appearance)
-        if verifier and crop.is_grey:  # most things have the same greys
-            likeness = min(likeness, verifier.likeness(crop, mask))
-        elif verifier:
-            likeness += verifier.likeness(crop, mask) - SEARCH.neutral_cosine
-        return (crop, mask) if fits and likeness > SEARCH.least_likeness else None
+        return Candidate(crop, mask, odds, float(detours[y, x])) if mask.any() else None
 
     def _response(self, frame: VideoFrame, hidden: ByteMap | None) -> Matrix:
         """At each reduced pixel, how full of the object's colours a box of its size is."""
         colours = self._appearance.colours
         common = 2 * frame.colour_shares
         typical = (colours / (colours + common + HISTOGRAMS.least_share)).take(frame.colours)
+        if frame.differences is not None:
+            nearest = cv2.INTER_NEAREST
+            shows = cv2.resize(frame.differences, typical.shape[::-1], interpolation=nearest)
+            typical[shows < BACKGROUND.noise] = 0
         if hidden is not None:
             typical[hidden > 0] = 0
         box = np.maximum(1, SEARCH.core * self._appearance.size * typical.shape[::-1]).astype(int)
         return cv2.blur(typical, tuple(box.tolist()), borderType=cv2.BORDER_CONSTANT)
 
-    def _within_reach(self, frame: VideoFrame, scale: np.ndarray) -> ByteMap:
-        """Near the way that it was going. With a look-alike about, that stays a narrow lane."""
-        seconds = frame.time - self._time
-        reach = (self._appearance.size * frame.size).max()
-        if not self._has_rival:
-            reach += (SEARCH.reach + SEARCH.reach_per_second * seconds) * frame.size.max()
-        ends = (self._place, self._place + self._velocity * min(seconds, LIFE.occluded_seconds))
-        first, last = (tuple((end / scale).clip(-1e4, 1e4).astype(int).tolist()) for end in ends)
-        lane = np.zeros(frame.colours.shape, np.uint8)
-        return cv2.line(lane, first, last, 1, int(np.clip(2 * reach / scale[0], 1, 10_000)))
+    def _detours(self, frame: VideoFrame, shape: tuple[int, ...]) -> Matrix:
+        """How far each reduced pixel is from the way that it was going; 0 if that is not known."""
+        if self._last is None:
+            return np.zeros(shape, np.float32)
+        crop, mask, velocity = self._last
+        scale = shape[1] / frame.size[0]
+        start = crop.centroid_of(mask) * scale
+        way = velocity * (frame.time - crop.frame.time) * scale
+        x, y = (
+            np.arange(shape[1 - axis], dtype=np.float32) - np.float32(start[axis])
+            for axis in (0, 1)
+        )
+        across, down = way.astype(np.float32)
+        along = ((x * across + y[:, None] * down) / (across**2 + down**2 + 1)).clip(0, 1)
+        side = np.float32(scale * (self._appearance.area * frame.area) ** 0.5)
+        return cv2.magnitude(x - along * across, y[:, None] - along * down) / side
 
 
 def largest_part(mask: ByteMap) -> ByteMap:

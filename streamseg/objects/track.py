@@ -1,122 +1,165 @@
-"""One object over time: followed while it shows, let go when it vanishes, and sought again."""
+"""One object's life: tracked while its mask can be trusted, sought while hidden, then expired.
 
-import copy
+tracked --doubt, or no mask--> occluded --3 s, or at the frame's edge--> lost --> expired
+   ^------- a find, a correction, or doubt that clears within a moment -----'
+"""
+
+import math
 from collections.abc import Callable
-from typing import cast
 
 import numpy as np
 
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.base.results import ObjectState
+from streamseg.objects.appearance import Appearance
+from streamseg.objects.confidence import Trust, separation
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import Crop
-from streamseg.objects.filters import FilterCue
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.mask_tracker import MaskTracker
 from streamseg.objects.paper_tracker import PaperTracker
-from streamseg.objects.parameters import LIFE
-from streamseg.objects.search import AppearanceModel, Search
+from streamseg.objects.parameters import LIFE, MEMORY
+from streamseg.objects.search import Search, Sighting
 
 
 class Track:
     """While `state` is "tracked", `tracker` holds the mask and `odds` the evidence for it."""
 
-    def __init__(self, config: TrackerConfig, appearance: AppearanceModel, born: int) -> None:
+    odds: Matrix
+
+    def __init__(self, config: TrackerConfig, appearance: Appearance, born: int) -> None:
         self._config, self.appearance, self.born = config, appearance, born
         self.state: ObjectState = "lost"
-        self.confidence = 0.0
         self.found_at: int | None = None  # the frame in which a search last found it
         self.has_expired = False
         self.tracker: MaskTracker | None = None
         # A start from a box or a point is made again once a second frame shows what moves.
         self.reconsider: Callable[[VideoFrame], tuple[Crop, ByteMap]] | None = None
-        self._search: Search | None = Search(appearance, None, np.zeros(2))
-        self._last_good: tuple[AppearanceModel, tuple[Crop, ByteMap], np.ndarray] | None = None
+        self._trust = Trust(appearance)
+        self._is_following = False  # which goes on unseen for a moment, in case doubt clears
+        self._seen_at: float | None = None
+        self._sought_at = -math.inf
+        self._last_good: tuple[Appearance, Sighting] | None = None
+        self._search: Search | None = None
+
+    @property
+    def confidence(self) -> float:
+        return self._trust.chance if self.state == "tracked" else 0.0
 
     def place(self, crop: Crop, mask: ByteMap) -> None:
-        """Follow it from here."""
-        kind = PaperTracker if self._config.is_paper else MaskTracker
-        self.tracker = kind(self._config, crop, mask)
-        self.odds: Matrix = mask.astype(np.float32)
-        self._seen(crop, mask, AppearanceModel.of(crop, mask))
+        """Follow it from here, as if for the first time."""
+        self.tracker, self.appearance = None, Appearance.of(crop, mask)
+        self._trust.anchor = self.appearance
+        self._resume(crop, mask, LIFE.given)
 
     def correct(self, crop: Crop, mask: ByteMap) -> None:
         """It is known to be here. The frame may be an old one: `update` then goes on from there."""
-        self.reconsider, self._last_good = None, None
-        self.appearance = AppearanceModel.of(crop, mask)
-        self._resume(crop, mask)
+        self.reconsider, self.appearance = None, Appearance.of(crop, mask)
+        self._trust.anchor = self.appearance
+        self._resume(crop, mask, LIFE.given)
 
     def interrupt(self) -> None:
         """The next frame will not continue the last, so only the appearance still holds."""
-        self.state, self.confidence, self.tracker = "lost", 0.0, None
-        self.reconsider = None
-        self._search, self._last_good = Search(self.appearance, None, np.zeros(2)), None
+        self.state, self.tracker, self.reconsider = "lost", None, None
+        self._is_following, self._last_good, self._search = False, None, None
 
     def update(self, frame: VideoFrame, taken: ByteMap | None) -> None:
         """`taken` marks, at the reduced size, where the other objects were a frame ago."""
         if self.reconsider:
             start, self.reconsider = self.reconsider(frame), None
-            self.appearance, self._last_good = AppearanceModel.of(*start), None
             self.place(*start)
-        share = self._follow(frame, taken) if self.state == "tracked" else 0.0
-        if share >= LIFE.dwindled or (not self._config.recover and self.tracker):
-            return
-        if self._search is None and self._last_good:
-            self._search = Search(copy.copy(self._last_good[0]), *self._last_good[1:])
-        cues = self.tracker.cues if self.tracker else {}
-        verifier = cast(
-            FilterCue | None, cues.get("deep", cues.get("context") if frame.is_grey else None)
-        )
-        found = self._search.find(frame, taken, verifier) if self._search else None
-        shown = share * self.appearance.area * frame.area
-        if found and found[0].area_of(found[1]) > LIFE.regrowth * shown:
-            self._resume(*found)
-        elif self.state == "occluded" and frame.time - self._seen_at > LIFE.occluded_seconds:
+        if self._seen_at is None:  # since a restart
+            self._seen_at = frame.time
+        share = self._follow(frame, taken) if self._is_following else 0.0
+        away = frame.time - self._seen_at
+        if away > LIFE.doubt_seconds:
+            self._is_following = False
+        if away > LIFE.occluded_seconds:
             self.state = "lost"
+        self.has_expired = away > LIFE.expiry_seconds
+        may_seek = self._config.recover or not self.tracker
+        # The longer it is away, the less a frame's delay matters.
+        if may_seek and share < LIFE.dwindled and frame.time - self._sought_at >= LIFE.pause * away:
+            self._seek(frame, taken, share, away)
 
     def _follow(self, frame: VideoFrame, taken: ByteMap | None) -> float:
         """Returns how much of its usual area shows."""
-        assert self.tracker
-        crop, mask, self.odds = self.tracker.propose(frame, taken)
-        seen = AppearanceModel.of(crop, mask) if mask.any() else None
-        if seen and self.tracker.learnt_at == frame.index:  # under a new light
-            self.appearance.colours, self._last_good = seen.colours, None
+        tracker = self.tracker
+        assert tracker and self._seen_at is not None
+        seconds, was_at_edge = frame.time - tracker.crop.frame.time, _is_at_edge(tracker)
+        crop, mask, self.odds = tracker.propose(frame, taken)
+        seen = Appearance.of(crop, mask) if mask.any() else None
         share = seen.area / self.appearance.area if seen else 0.0
-        if seen and self._config.recover:
-            is_alike = seen.likeness(self.appearance) > LIFE.least_likeness
-            seen = seen if share > LIFE.remnant and is_alike else None
-        if seen is None:
-            left = _touches_frame_edge(self.tracker.crop, self.tracker.mask)
-            self.state = "lost" if left or not self._config.recover else "occluded"
-            self.confidence = 0.0
-            self.appearance = copy.copy(self._last_good[0]) if self._last_good else self.appearance
+        if not seen or (self._config.recover and share < LIFE.remnant):
+            self._is_following = False
+            self._hide(was_at_edge or not self._config.recover)
+            return 0.0
+        if tracker.learnt_at == frame.index:  # under a new light
+            self.appearance = self.appearance._replace(bands=seen.bands, template=seen.template)
+            self._trust.anchor = self.appearance
+        self._trust.observe(self.appearance, seen, seen.area * frame.area, seconds)
+        needed = LIFE.hide_below if self.state == "tracked" else LIFE.show_from
+        if self._config.recover and self._trust.chance < needed:
+            tracker.accept(crop, mask, 0.0)
+            self._hide(was_at_edge)
             return 0.0
         pace = min(1.0, share) ** 2  # the last sliver of a hidden object says little about it
-        self.tracker.accept(crop, mask, pace)
-        self.appearance.follow(seen, frame.time - self._seen_at, pace)
-        self._seen(crop, mask, seen)
+        tracker.accept(crop, mask, pace)
+        looks = self.appearance.blended(seen, seconds * pace, MEMORY.identity)
+        self.appearance = self.appearance.blended(seen, seconds, MEMORY.recent)._replace(
+            bands=looks.bands, template=looks.template
+        )
+        self._show(share >= LIFE.healthy and self.confidence > LIFE.show_from)
         return share
 
-    def _resume(self, crop: Crop, mask: ByteMap) -> None:
-        if self.tracker is None:
-            self.place(crop, mask)
+    def _seek(self, frame: VideoFrame, taken: ByteMap | None, share: float, away: float) -> None:
+        """A find must be the surer the longer the object was away, and the further from its way."""
+        known, last = self._last_good or (self.appearance, None)
+        self._search, self._sought_at = self._search or Search(known, last), frame.time
+        cues = self.tracker.cues if self.tracker else {}
+        filters = [cues[name] for name in ("context", "deep") if name in cues]
+        candidate = self._search.propose(frame, taken, filters)
+        if candidate is None:
             return
-        self.tracker.jump(crop, mask)
+        crop, mask, odds, detour = candidate
+        seen = Appearance.of(crop, mask)
+        doubt = LIFE.doubt_per_second * away + LIFE.doubt_per_detour * math.log1p(detour)
+        doubt += LIFE.doubt_per_rival * self._search.has_rival
+        chance = self._trust.judge(
+            known, seen, seen.area * frame.area, separation(mask, odds), doubt
+        )
+        is_twin = self._search.has_rival and detour > LIFE.lane
+        is_more = seen.area > LIFE.regrowth * share * self.appearance.area
+        if is_more and not is_twin and chance > LIFE.find_from:
+            self.found_at = self.found_at if self.state == "tracked" else frame.index
+            self.appearance = known
+            self._resume(crop, mask, chance)
+
+    def _resume(self, crop: Crop, mask: ByteMap, confidence: float) -> None:
+        if self.tracker:
+            self.tracker.jump(crop, mask)
+        else:
+            kind = PaperTracker if self._config.is_paper else MaskTracker
+            self.tracker = kind(self._config, crop, mask)
         self.odds = mask.astype(np.float32)
-        self._seen(crop, mask, AppearanceModel.of(crop, mask))
-        self._search = None
+        self._trust.restart(confidence)
+        self._is_following, self._sought_at = True, -math.inf
+        self._show(is_good=True)
 
-    def _seen(self, crop: Crop, mask: ByteMap, seen: AppearanceModel) -> None:
-        assert self.tracker
-        share = seen.area / self.appearance.area
-        self.state, self._seen_at = "tracked", crop.frame.time
-        self.confidence = seen.likeness(self.appearance) * min(share, 1 / share) ** 0.5
-        if share >= LIFE.healthy or self._last_good is None:
-            self._last_good = copy.copy(self.appearance), (crop, mask), self.tracker.velocity
-            self._search = None
+    def _show(self, is_good: bool) -> None:
+        tracker = self.tracker
+        assert tracker
+        self.state, self._seen_at, self.has_expired = "tracked", tracker.crop.frame.time, False
+        if is_good:
+            sighting = Sighting(tracker.crop, tracker.mask, tracker.velocity)
+            self._last_good, self._search = (self.appearance, sighting), None
+
+    def _hide(self, has_left: bool) -> None:
+        if self.state == "tracked":
+            self.state = "lost" if has_left else "occluded"
 
 
-def _touches_frame_edge(crop: Crop, mask: ByteMap) -> bool:
-    centre, size = crop.box_of(mask)
-    margin = LIFE.edge * crop.frame.size
-    return bool((np.minimum(centre, crop.frame.size - centre) - size / 2 < margin).any())
+def _is_at_edge(tracker: MaskTracker) -> bool:
+    centre, size = tracker.crop.box_of(tracker.mask)
+    whole = tracker.crop.frame.size
+    return bool((np.minimum(centre, whole - centre) - size / 2 < LIFE.edge * whole).any())

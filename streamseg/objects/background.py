@@ -1,0 +1,147 @@
+"""What a fixed camera sees behind the objects. It tells an object from a wall of its colour."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Field, Image, Matrix
+from streamseg.base.kernels import i32, kernel
+from streamseg.objects.crop import Crop
+from streamseg.objects.frame import VideoFrame
+from streamseg.objects.parameters import BACKGROUND
+from streamseg.vision.scaling import reduced_shape
+
+UNKNOWN = 255
+
+
+class Background:
+    """Each pixel's colour at rest. A new one replaces it by lasting longer, unless on an object."""
+
+    _ages: Field  # seconds that the colour has been seen (0: unknown), and that its rival has
+    _rival: Image
+    _differences: ByteMap
+
+    def __init__(self) -> None:
+        self._colours: Image | None = None
+        self._sample: Image | None = None
+        self._time = 0.0
+
+    def compare(self, frame: VideoFrame) -> ByteMap | None:
+        """Each pixel's difference from the background, or UNKNOWN. None while the camera moves."""
+        self._seconds, self._time = frame.time - self._time, frame.time
+        before, self._sample = self._sample, frame.small[::4, ::4]
+        if before is None or not _is_still(cv2.absdiff(before, self._sample).max(axis=2)):
+            self._colours = None
+            return None
+        rows, columns = reduced_shape(frame.shape, BACKGROUND.pixels)
+        self._picture = cv2.resize(frame.picture, (columns, rows))
+        if self._colours is not None:
+            self._differences = _differences(self._picture, self._colours)
+            known = self._ages[0] > 0
+            if _is_still(self._differences[::8, ::8][known[::8, ::8]]):
+                return cv2.copyTo(
+                    self._differences,
+                    known.view(np.uint8),
+                    np.full_like(self._differences, UNKNOWN),
+                )
+        self._colours, self._rival = self._picture.copy(), self._picture.copy()
+        self._ages = np.zeros((2, rows, columns), np.float32)
+        self._differences = np.zeros((rows, columns), np.uint8)
+        return None
+
+    def learn(self, objects: Iterable[tuple[Crop, ByteMap]]) -> None:
+        """Take in the frame last compared, but for these masks."""
+        if self._colours is not None:
+            changes = self._differences, _differences(self._picture, self._rival)
+            state = self._colours, self._rival, self._ages
+            _learn(self._picture, *changes, self._cover(objects), self._seconds, *state)
+
+    def forget(self, crop: Crop, mask: ByteMap) -> None:
+        """A thing that stood here before it was picked has been taken for background."""
+        if self._colours is not None and background_share(crop, mask) > 0.5:
+            self._ages[0, self._cover([(crop, mask)]) > 0] = 0
+
+    def _cover(self, objects: Iterable[tuple[Crop, ByteMap]]) -> ByteMap:
+        covered = np.zeros_like(self._differences)
+        for crop, mask in objects:
+            scale = np.tile(covered.shape[::-1] / crop.frame.size, 2)
+            x, y, width, height = (scale * crop.window).round().astype(int).tolist()
+            place = covered[y : y + height, x : x + width]
+            if place.size:
+                place |= cv2.resize(cv2.dilate(mask, None, iterations=2), place.shape[::-1])
+        return covered
+
+
+def background_odds(crop: Crop) -> Matrix:
+    """Background that shows speaks firmly against. The rest may be a shadow or a stranger."""
+    return cv2.LUT(crop.derived(_on_crop), _ODDS)
+
+
+def background_share(crop: Crop, mask: ByteMap) -> float:
+    """How much of a mask is known to be background."""
+    if crop.frame.differences is None:
+        return 0.0
+    return cv2.mean((crop.derived(_on_crop) < BACKGROUND.noise).view(np.uint8), mask)[0]
+
+
+def _on_crop(crop: Crop) -> ByteMap:
+    assert crop.frame.differences is not None
+    return crop.sample(crop.frame.differences)
+
+
+def _odds_table() -> np.ndarray:
+    odds = np.log((np.arange(256) + 1) / BACKGROUND.noise) * BACKGROUND.gain
+    odds[UNKNOWN] = 0
+    return odds.clip(-BACKGROUND.against, BACKGROUND.surest).astype(np.float32)
+
+
+_ODDS = _odds_table()
+
+
+def _is_still(differences: np.ndarray) -> bool:
+    unchanged = np.count_nonzero(differences < BACKGROUND.noise)
+    return bool(unchanged >= BACKGROUND.still_share * differences.size)
+
+
+@kernel
+def _differences(picture: Image, colours: Image) -> ByteMap:
+    now, then = picture.ravel(), colours.ravel()
+    largest = np.empty(len(now) // 3, np.uint8)
+    for at in range(len(largest)):
+        step = i32(0)
+        for channel in range(3):
+            step = max(step, abs(i32(now[3 * at + channel]) - i32(then[3 * at + channel])))
+        largest[at] = min(step, UNKNOWN - 1)
+    return largest.reshape(picture.shape[:2])
+
+
+@kernel
+def _learn(
+    picture: Image,
+    difference: ByteMap,
+    rival_difference: ByteMap,
+    covered: ByteMap,
+    seconds: float,
+    colours: Image,
+    rival: Image,
+    ages: Field,
+) -> None:
+    for y in range(covered.shape[0]):
+        for x in range(covered.shape[1]):
+            if covered[y, x]:
+                ages[1, y, x] = 0
+            elif difference[y, x] < BACKGROUND.noise:
+                ages[0, y, x], ages[1, y, x] = min(ages[0, y, x] + seconds, BACKGROUND.seconds), 0
+                for c in range(3):  # a running median, which follows the daylight
+                    colours[y, x, c] += np.sign(i32(picture[y, x, c]) - i32(colours[y, x, c]))
+            elif rival_difference[y, x] >= BACKGROUND.noise:
+                ages[1, y, x] = 0
+                for c in range(3):
+                    rival[y, x, c] = picture[y, x, c]
+            else:
+                ages[1, y, x] += seconds
+                if ages[1, y, x] > ages[0, y, x]:
+                    ages[0, y, x] = ages[1, y, x]
+                    for c in range(3):
+                        colours[y, x, c] = picture[y, x, c]
