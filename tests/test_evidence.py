@@ -105,11 +105,19 @@ def test_only_what_a_detector_has_confirmed_is_retired(feed):
     feed.update([])
     assert feed.play(1).objects[crate].state == "lost"
     assert feed.update([red(feed.index)]) == [crate] and fits(feed.play(1), crate) > 0.85
-    for _ in range(10):
+    for _ in range(12):
         feed.update([])
         result = feed.play(10)
     assert list(result.objects) == [own] and result.objects[own].label is None
     assert feed.update([red(feed.index), STILL]) == [crate + 1, own]
+
+
+def test_a_second_object_on_a_detected_thing_is_let_go_at_once(feed):
+    feed.play(1)
+    assert feed.update([red(0), red(0)]) == [1, 2]
+    feed.play(2)
+    kept = feed.update([red(2)])
+    assert list(feed.play(1).regions) == kept
 
 
 def test_a_hidden_object_is_claimed_on_its_path_but_not_by_a_stranger(feed):

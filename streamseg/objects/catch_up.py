@@ -10,7 +10,7 @@ from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crowd import advance
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.history import History
-from streamseg.objects.parameters import CATCHING_UP
+from streamseg.objects.parameters import CATCHING_UP, CORRECTING
 from streamseg.objects.starts import Start
 from streamseg.objects.track import Track
 from streamseg.objects.trail import Trail
@@ -20,7 +20,6 @@ from streamseg.objects.trail import Trail
 class _Replay:
     start: Start
     trail: Trail
-    lesson: float  # seconds of following that the evidence is worth
     index: int  # of the frame that it has reached
     runner: Track | None  # none until it is known whether the object's own track can go back
     is_long: bool = False  # one frame's work was not enough
@@ -39,11 +38,11 @@ def note(track: Track, trail: Trail, frame: VideoFrame) -> None:
         trail.note_hidden(frame)
 
 
-def _teach(track: Track, start: Start, seconds: float) -> None:
+def teach(track: Track, start: Start) -> None:
     """Without a lesson, the models that made a mistake would soon make it again."""
     track.correct(*start)
-    for cue in track.tracker.cues.values() if seconds and track.tracker else ():
-        cue.learn(*start, seconds)
+    for cue in track.tracker.cues.values() if track.tracker else ():
+        cue.learn(*start, CORRECTING.lesson_seconds)
 
 
 class CatchUp:
@@ -67,16 +66,14 @@ class CatchUp:
         """Whether earlier evidence has begun its way, and still has far to go."""
         return object_id in self and self._replays[object_id].is_long
 
-    def carry(
-        self, object_id: int, start: Start, trail: Trail, is_placed: bool, lesson: float
-    ) -> None:
+    def carry(self, object_id: int, start: Start, trail: Trail, is_placed: bool) -> None:
         """`is_placed` says that the object's track is at `start` already."""
         trail.note(*start)
         if not is_placed and self.is_behind(object_id):  # it has nothing to show meanwhile
-            _teach(self._tracks[object_id], start, lesson)
+            teach(self._tracks[object_id], start)
             is_placed = True
         runner = self._tracks[object_id] if is_placed else None
-        self._replays[object_id] = _Replay(start, trail, lesson, start[0].frame.index, runner)
+        self._replays[object_id] = _Replay(start, trail, start[0].frame.index, runner)
         if start[0].frame is self._history.at(None):
             self._hand_over(object_id)
             self.drop(object_id)
@@ -108,9 +105,9 @@ class CatchUp:
         replay, track = self._replays[object_id], self._tracks[object_id]
         scout, replay.runner = replay.runner, track
         if scout is None:
-            _teach(track, replay.start, replay.lesson)
+            teach(track, replay.start)
         elif scout is not track and scout.state == "tracked" and scout.tracker:
-            _teach(track, (scout.tracker.crop, scout.tracker.mask), replay.lesson)
+            teach(track, (scout.tracker.crop, scout.tracker.mask))
         elif scout is not track:  # only the scout knows where it vanished
             scout.born = track.born
             self._tracks[object_id] = replay.runner = scout

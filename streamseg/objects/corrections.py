@@ -19,24 +19,28 @@ _HINT_PIXELS = 960 * 540
 _CUT_PIXELS = 200 * 200
 
 
-def agrees(shown: Patch | None, box: Box) -> bool:
+def agrees(shown: Patch | None, box: Box, least: float = CORRECTING.agreeing_box) -> bool:
     """Whether the box has nothing to add: a mask made from it would most likely be worse."""
-    return bool(shown and box_overlaps(shown.box, np.array(box))[0] >= CORRECTING.agreeing_box)
+    return bool(shown and box_overlaps(shown.box, np.array(box))[0] >= least)
 
 
 def by_box(
     frame: VideoFrame,
     box: Box,
     shown: Patch | None,
-    later: VideoFrame | None,
-    learner: starts.Learner,
+    others: Sequence[Patch],
+    later: VideoFrame | None = None,
+    learner: starts.Learner = None,
 ) -> starts.Start:
-    """The old mask is a hint, as far as it fits the box."""
-    hint = None
+    """The old mask is a hint, as far as it fits the box, and so are the masks of `others`."""
+    whole, shape = Box(0, 0, *frame.shape[::-1]), reduced_shape(frame.shape, _HINT_PIXELS)
+    hint = np.zeros(shape, np.float32)
+    for other in others:
+        if box_overlaps(other.box, np.array(box))[0]:
+            hint[other.within(whole, shape) > 0] = -CORRECTING.others_odds
     if shown:
-        old = shown.within(Box(0, 0, *frame.shape[::-1]), reduced_shape(frame.shape, _HINT_PIXELS))
         fit = box_overlaps(shown.box, np.array(box))[0]
-        hint = np.float32(CORRECTING.hint_odds * fit) * (old - np.float32(CORRECTING.hint_neutral))
+        hint[shown.within(whole, shape) > 0] = CORRECTING.own_odds * fit
     return starts.from_box(frame, box, later=later, learner=learner, hint=hint)
 
 

@@ -60,6 +60,17 @@ def match(
     return {int(number): ids[row] for row, number in pairs if fits[row, number]}
 
 
+def is_explained(shown: Patch | None, detections: Sequence[Detected]) -> bool:
+    """Whether a mask lies mostly on these detections."""
+    if not shown:
+        return False
+    covered = np.zeros_like(shown.mask)
+    for each in detections:
+        patch = each.patch or Patch(np.array(each.box, float), np.ones((1, 1), np.uint8))
+        covered |= patch.within(shown.box, covered.shape)
+    return (covered & shown.mask).sum() > MATCHING.covered * shown.mask.sum()
+
+
 def _fits(
     frame: VideoFrame,
     record: Record,

@@ -1,6 +1,6 @@
 """All the objects of one stream: their ids, their starts, and one label image without overlaps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,14 +10,14 @@ from streamseg.base.errors import StreamsegError
 from streamseg.objects import corrections, masks, records, starts
 from streamseg.objects.appearance import VECTOR_SIZE, Appearance
 from streamseg.objects.background import Background
-from streamseg.objects.catch_up import CatchUp, begin, note
+from streamseg.objects.catch_up import CatchUp, begin, note, teach
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import Box
 from streamseg.objects.crowd import advance
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.history import History
 from streamseg.objects.masks import MOST_OBJECTS
-from streamseg.objects.matching import Detected, colours_of, match
+from streamseg.objects.matching import Detected, colours_of, is_explained, match
 from streamseg.objects.parameters import CORRECTING
 from streamseg.objects.records import RECORDS_SIZE, Record
 from streamseg.objects.track import Track
@@ -123,8 +123,8 @@ class MultiTracker:
     def _add_by(self, begin: Callable[..., starts.Start], frame: VideoFrame, place: object) -> int:
         start = partial(begin, frame, place, learner=self._config.learner)
         if later := next(self._history.after(frame.index), None):
-            return self.add(start(later))
-        return self.add(start(), again=start)
+            return self.add(start(later=later))
+        return self.add(start(), again=lambda later: start(later=later))
 
     def add(
         self,
@@ -166,7 +166,7 @@ class MultiTracker:
         self._catch_up.reach(frame)
         shown, aids = trail.at(frame.time), self._aids(frame)
         if fitted and not corrections.agrees(shown, fitted):
-            mask = corrections.on_frame(corrections.by_box(frame, fitted, shown, *aids))
+            mask = corrections.on_frame(corrections.by_box(frame, fitted, shown, [], *aids))
         if mask is None and not (shown or wanted):
             raise StreamsegError(f"object {object_id} does not show in frame {frame.index}")
         if mask is None:
@@ -174,7 +174,7 @@ class MultiTracker:
         mask = corrections.by_points(frame, mask, wanted, unwanted, *aids)
         if not mask.any():
             raise StreamsegError(f"that would leave nothing of object {object_id}")
-        self._carry(object_id, starts.from_mask(frame, mask), lesson=CORRECTING.lesson_seconds)
+        self._carry(object_id, starts.from_mask(frame, mask))
 
     def take(self, detections: Sequence[Detected], index: int | None = None) -> list[int | None]:
         """All that a detector saw in a frame. Returns each one's id, if there was room for it."""
@@ -182,15 +182,23 @@ class MultiTracker:
         self._catch_up.reach(frame)
         ids = match(frame, detections, self.records)
         for object_id, record in self.records.items():
-            if object_id not in ids.values() and record.miss(frame.time):
+            if object_id in ids.values():
+                continue
+            if record.miss(frame.time, is_explained(record.trail.at(frame.time), detections)):
                 self._catch_up.drop(object_id)
                 record.dormant_since = self._history.at(None).time
                 record.trail.note_hidden(self._history.at(None))
+        sure = {  # the masks that a detection bears out
+            object_id: shown
+            for number, object_id in ids.items()
+            if (shown := self.records[object_id].trail.at(frame.time))
+            and corrections.agrees(shown, detections[number].box, CORRECTING.sure_box)
+        }
         for number, detection in sorted(enumerate(detections), key=lambda each: -each[1].score):
             if number in ids:
-                self._confirm(ids[number], detection, frame)
+                self._confirm(ids[number], detection, frame, sure)
             elif self._make_room(keep=set(ids.values())):
-                ids[number] = self._start(detection, frame)
+                ids[number] = self._start(detection, frame, list(sure.values()))
         records.save(self.records, self._saved)
         return [ids.get(number) for number in range(len(detections))]
 
@@ -209,15 +217,19 @@ class MultiTracker:
         """What helps to make a mask: the next frame, which shows what moves, and a learner."""
         return next(self._history.after(frame.index), None), self._config.learner
 
-    def _start(self, detection: Detected, frame: VideoFrame) -> int:
+    def _start(self, detection: Detected, frame: VideoFrame, others: list[Patch]) -> int:
         if detection.patch:
             object_id = self.add(starts.from_mask(frame, detection.patch.on_frame(frame.shape)))
         else:
-            object_id = self._add_by(starts.from_box, frame, detection.box)
+            object_id = self._add_by(
+                partial(corrections.by_box, shown=None, others=others), frame, detection.box
+            )
         self._describe(self.records[object_id], detection, frame)
         return object_id
 
-    def _confirm(self, object_id: int, detection: Detected, frame: VideoFrame) -> None:
+    def _confirm(
+        self, object_id: int, detection: Detected, frame: VideoFrame, sure: Mapping[int, Patch]
+    ) -> None:
         record = self.records[object_id]
         if frame.time < record.confirmed_at:  # newer evidence has come first
             if record.score is None:
@@ -234,7 +246,8 @@ class MultiTracker:
             if patch:
                 start = starts.from_mask(frame, patch.on_frame(frame.shape))
             else:
-                start = corrections.by_box(frame, detection.box, shown, *self._aids(frame))
+                others = [patch for each, patch in sure.items() if each != object_id]
+                start = corrections.by_box(frame, detection.box, shown, others, *self._aids(frame))
             self._carry(object_id, start)
         self._describe(record, detection, frame)
 
@@ -243,18 +256,16 @@ class MultiTracker:
         record.confirm(frame.time, np.array(box, float), colours_of(frame, box, detection.patch))
         record.name(detection.label, detection.class_id, detection.score)
 
-    def _carry(
-        self, object_id: int, start: starts.Start, is_placed: bool = False, lesson: float = 0.0
-    ) -> None:
+    def _carry(self, object_id: int, start: starts.Start, is_placed: bool = False) -> None:
         record, (crop, mask) = self.records[object_id], start
         if record.dormant_since is not None:  # its track is as old, and nothing to show meanwhile
-            self.tracks[object_id].correct(crop, mask)
+            teach(self.tracks[object_id], start)
             record.dormant_since, is_placed = None, True
         self._background.forget(crop, mask)
         patch = Patch.of(mask, crop.window)
         box = Box(*np.ceil(patch.box - (0.99, 0.99, 0, 0)).astype(int).tolist())
         record.confirm(crop.frame.time, patch.box, colours_of(crop.frame, box, patch))
-        self._catch_up.carry(object_id, start, record.trail, is_placed, lesson)
+        self._catch_up.carry(object_id, start, record.trail, is_placed)
 
     def _make_room(self, keep: set[int]) -> bool:
         """When all places are taken, the detector's object that it has missed longest goes."""

@@ -208,7 +208,8 @@ class Matching(NamedTuple):
     whole: float = 0.8  # of its usual box: with less, an object is vanishing
     misses: int = 2  # frames whose detections leave an object out, before it is let go,
     missed_seconds: float = 0.5  # and the least time without a detection
-    dormant_seconds: float = 2.0  # from then until it is removed
+    covered: float = 0.5  # of its mask by others' detections, from which one miss is enough
+    dormant_seconds: float = 3.0  # from then until it is removed
 
 
 class Correcting(NamedTuple):
@@ -216,10 +217,11 @@ class Correcting(NamedTuple):
 
     agreeing_box: float = 0.85  # the overlap from which a box changes nothing
     agreeing_mask: float = 0.9  # the same for a detection's mask
-    hint_odds: float = 3.0  # between the inside and the outside of an old mask that fits the box
-    hint_neutral: float = 0.3  # the share of that which speaks against the outside
+    sure_box: float = 0.6  # the overlap from which a detection bears a mask out
+    own_odds: float = 2.0  # for the old mask's pixels, times its overlap with the box
+    others_odds: float = 4.0  # against those of another object
     least_barrier: float = 10.0  # around a point to exclude: lower ones are all alike
-    lesson_seconds: float = 3.0  # a user's correction teaches as much as following for this long
+    lesson_seconds: float = 3.0  # a correction teaches as much as following for this long
 
 
 class CatchingUp(NamedTuple):

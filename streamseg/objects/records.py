@@ -37,13 +37,17 @@ class Record:
         self.confirmed_at, self.confirmed_box, self.colours = time, box, colours
         self.misses = 0
 
-    def miss(self, time: float) -> bool:
-        """A frame's detections leave it out. Returns whether it is now to be let go."""
+    def miss(self, time: float, is_explained: bool) -> bool:
+        """A frame's detections leave it out. Returns whether it is now to be let go.
+
+        A detector may overlook a thing, but a mask that `is_explained` is on another.
+        """
         if self.score is None or time <= max(self.confirmed_at, self.missed_at):
             return False
         self.missed_at, self.misses = time, self.misses + 1
         is_overdue = time - self.confirmed_at >= MATCHING.missed_seconds
-        return self.dormant_since is None and self.misses >= MATCHING.misses and is_overdue
+        is_gone = is_explained or (self.misses >= MATCHING.misses and is_overdue)
+        return self.dormant_since is None and is_gone
 
     def is_retired(self, time: float) -> bool:
         since = self.dormant_since
