@@ -12,12 +12,12 @@ class Owners:
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.labels: LabelMap = np.zeros((shape[0], shape[1]), np.uint16)
-        self._strengths = np.empty(shape[:2], np.float32)  # read only where there is a label
+        self._strengths: Matrix = np.empty_like(self.labels, np.float32)  # of the labelled
 
     def claim(self, object_id: int, mask: ByteMap, odds: Matrix, place: np.ndarray) -> None:
         """The mask and its log-odds, each of any size, cover x, y, width, height."""
-        calm, box = cv2.blur(odds, (5, 5)), np.array(place, np.float32).ravel()
-        _claim(self.labels, self._strengths, object_id, mask, calm, box)
+        calm = cv2.blur(odds, (5, 5))
+        _claim(self.labels, self._strengths, object_id, mask, calm, place.astype(np.float32))
 
 
 @kernel
