@@ -32,7 +32,7 @@ def best_guess(frame: VideoFrame, point: np.ndarray, later: VideoFrame | None) -
     guesses = [_guess(frame, point, share, later) for share in _WINDOWS]
     agreements = [_agreement(*pair) for pair in pairwise(guesses)]
     merits = np.add([guess.merit for guess in guesses], [*agreements, agreements[-1]])
-    return guesses[merits.argmax()]
+    return guesses[(merits - CLICKING.width * np.log(_WINDOWS)).argmax()]
 
 
 def seed_at(crop: Crop, point: np.ndarray) -> ByteMap:

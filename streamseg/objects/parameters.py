@@ -192,6 +192,7 @@ class Clicking(NamedTuple):
     motion: float = 0.6
     form: float = 0.6  # in a guess's merit, beside 1 for being found again: of shape and motion
     alike: float = 2.0  # the same, against sharing colours with its surroundings
+    width: float = 0.1  # and against the log of its window's: a part is better than a leak
     hold: float = 6.0  # of the best guess, by the distance from its outline over its size
     neutral: float = 1.0  # a learner's evidence above which it speaks for the object
 

@@ -64,7 +64,7 @@ def refine(
         if is_box and done < rounds / 2:
             colour += np.log(np.maximum(1 - np.exp(-colour), STARTING.least_own))
         colour = colour.clip(-surest, surest)
-        odds = np.float32(prior + STARTING.colour_gain * colour + STARTING.cue_gain * others)
+        odds = prior.astype(np.float32) + STARTING.colour_gain * colour + STARTING.cue_gain * others
         if is_box:
             _stretch(odds[Box(*cv2.boundingRect(allowed)).slices])
         mask = (cv2.blur(odds, (3, 3)) > 0).view(np.uint8) & allowed
