@@ -12,6 +12,8 @@ from streamseg.objects.frame import VideoFrame
 from streamseg.objects.owners import Owners
 from streamseg.objects.track import Track
 
+_LEAST_SHARED = 4  # objects: with fewer, passing the GIL to and fro costs what a thread gains
+
 
 def advance(tracks: Mapping[int, Track], frame: VideoFrame) -> None:
     """Each is told where others showed a frame ago, so the order of their turns is no matter."""
@@ -21,7 +23,12 @@ def advance(tracks: Mapping[int, Track], frame: VideoFrame) -> None:
         taken = None if held is None else ((held != 0) & (held != object_id)).view(np.uint8)
         tracks[object_id].update(frame, taken)
 
-    share(partial(update, object_id) for object_id in tracks)
+    has_network = any(track.tracker and "deep" in track.tracker.cues for track in tracks.values())
+    if has_network or len(tracks) >= _LEAST_SHARED:
+        share(partial(update, object_id) for object_id in tracks)
+    else:
+        for object_id in tracks:
+            update(object_id)
 
 
 def _held(tracks: Mapping[int, Track], frame: VideoFrame) -> LabelMap:
