@@ -10,7 +10,7 @@ from streamseg.objects import starts
 from streamseg.objects.crop import Box
 from streamseg.objects.frame import VideoFrame
 
-PAINTS = (40, 40, 170), (235, 235, 235), (150, 70, 30)
+PAINTS = (40, 40, 170), (235, 235, 235), (90, 45, 30)
 
 
 def frame_of(image):
@@ -29,14 +29,15 @@ def box_around(mask):
 
 
 def highway(width):
-    """Three cars in a row, before a line of trees between the sky and the road."""
+    """Three cars in a row, before a clump of trees beside the road."""
     image = textured((540, 960), (95, 85, 85), 1, grain=3)
     image[:240] = textured((240, 960), (225, 190, 160), 2, grain=1)
-    image[240:310] = textured((70, 960), (40, 70, 50), 3)
+    image[240:310] = textured((70, 960), (140, 190, 215), 4)  # dry grass
+    image[250:310, 290:530] = textured((60, 240), (40, 70, 50), 3)
     truth = np.zeros(image.shape[:2], np.uint8)
     height = width * 3 // 4
     for label, paint in enumerate(PAINTS, 1):
-        x, y = 200 + label * width * 3 // 2, 310 - height // 3
+        x, y = 400 + (label - 2) * width * 3 // 2, 310 - height // 3
         paste(image, truth, x, y, (width, height), paint, label)
         image[y + 2 : y + height // 3, x + width // 6 : x + width * 5 // 6] //= 2  # a window
     return image, truth
