@@ -98,7 +98,9 @@ def _fits(
     if (shown or record.misses) and record.confirmed_box is not None:
         places.append(record.confirmed_box)
     nearby = np.max([box_overlaps(place, boxes, MATCHING.margin) for place in places], axis=0)
-    guesses = MATCHING.guess * nearby * (likeness > MATCHING.least_likeness)
+    away = np.clip(frame.time - record.confirmed_at, 0, MATCHING.dormant_seconds)
+    needed = MATCHING.least_likeness + MATCHING.likeness_per_second * away
+    guesses = MATCHING.guess * nearby * (likeness > needed)
     differs = [
         bool(record.label and each.label) and each.label != record.label for each in detections
     ]

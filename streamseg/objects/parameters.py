@@ -205,6 +205,7 @@ class Matching(NamedTuple):
     margin: float = 0.3  # of its size, around a place that is only guessed
     guess: float = 0.7  # what such a place counts, against one where the object showed
     least_likeness: float = 0.75  # of the colours at such a place
+    likeness_per_second: float = 0.04  # more is needed, the longer it was not confirmed
     path_seconds: float = 0.5  # over which a path's speed is taken
     whole: float = 0.8  # of its usual box: with less, an object is vanishing
     misses: int = 2  # frames whose detections leave an object out, before it is let go,
