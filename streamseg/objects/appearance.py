@@ -49,8 +49,11 @@ class Appearance(NamedTuple):
         return self.bands.sum(axis=0)
 
     def distance(self, other: "Appearance") -> float:
-        """Hellinger's, between the colours: 0 to 1."""
-        return max(0.0, 1 - float(np.sqrt(self.bands * other.bands).sum())) ** 0.5
+        """Hellinger's, 0 to 1. Half is band by band, and half of the whole, since things turn."""
+        overlap = (
+            np.sqrt(self.bands * other.bands).sum() + np.sqrt(self.colours * other.colours).sum()
+        )
+        return max(0.0, 1 - float(overlap) / 2) ** 0.5
 
     def correlation(self, other: "Appearance") -> float:
         """Between the patterns: up to 1."""

@@ -24,27 +24,25 @@ class Background:
 
     def __init__(self) -> None:
         self._colours: Image | None = None
-        self._sample: Image | None = None
-        self._time = 0.0
+        self._sample: ByteMap | None = None
+        self._time = self._began = 0.0
 
     def compare(self, frame: VideoFrame) -> ByteMap | None:
         """Each pixel's difference from the background, or UNKNOWN. None while the camera moves."""
         self._seconds, self._time = frame.time - self._time, frame.time
-        before, self._sample = self._sample, frame.small[::4, ::4]
-        if before is None or not _is_still(cv2.absdiff(before, self._sample).max(axis=2)):
+        before, self._sample = self._sample, cv2.extractChannel(frame.small[::3, ::3], 1)
+        if before is None or not _is_still(self._sample, cv2.absdiff(before, self._sample)):
             self._colours = None
             return None
         rows, columns = reduced_shape(frame.shape, BACKGROUND.pixels)
         self._picture = cv2.resize(frame.picture, (columns, rows))
         if self._colours is not None:
             self._differences = _differences(self._picture, self._colours)
-            known = self._ages[0] > 0
-            if _is_still(self._differences[::8, ::8][known[::8, ::8]]):
-                return cv2.copyTo(
-                    self._differences,
-                    known.view(np.uint8),
-                    np.full_like(self._differences, UNKNOWN),
-                )
+            known = cv2.compare(self._ages[0], 0, cv2.CMP_GT)
+            if _is_still(self._colours[::5, ::5, 1], (self._differences & known)[::5, ::5]):
+                is_warm = frame.time - self._began >= BACKGROUND.warm_up
+                return self._differences | ~known if is_warm else None
+        self._began = frame.time
         self._colours, self._rival = self._picture.copy(), self._picture.copy()
         self._ages = np.zeros((2, rows, columns), np.float32)
         self._differences = np.zeros((rows, columns), np.uint8)
@@ -99,9 +97,11 @@ def _odds_table() -> np.ndarray:
 _ODDS = _odds_table()
 
 
-def _is_still(differences: np.ndarray) -> bool:
-    unchanged = np.count_nonzero(differences < BACKGROUND.noise)
-    return bool(unchanged >= BACKGROUND.still_share * differences.size)
+def _is_still(light: np.ndarray, differences: np.ndarray) -> bool:
+    """Judged on edges: seen from a car, a plain sky and road never change either."""
+    edges = cv2.morphologyEx(light, cv2.MORPH_GRADIENT, None) > 3 * BACKGROUND.noise
+    unchanged = np.count_nonzero(edges & (differences < BACKGROUND.noise))
+    return bool(unchanged >= BACKGROUND.still_share * np.count_nonzero(edges))
 
 
 @kernel

@@ -34,12 +34,14 @@ class Trust:
     def observe(self, recent: Appearance, seen: Appearance, pixels: float, seconds: float) -> None:
         """Take in a mask that was followed from the last one."""
         now = np.array([recent.correlation(seen), math.log(seen.area / recent.area)])
-        self._now = blend(self._now, now, seconds, LIFE.trust_seconds)
+        is_shock = now[0] < self._now[0] - LIFE.shock
+        self._now = now if is_shock else blend(self._now, now, seconds, LIFE.trust_seconds)
         correlation, growth = self._now.tolist()
         self._continuity = min(correlation, blend(self._continuity, 1.0, seconds, MEMORY.slip))
         self._wholeness = min(growth, blend(self._wholeness, 0.0, seconds, MEMORY.slip))
         signs = self._signs(seen, pixels, self._continuity, self._wholeness, 0.0)
-        self._odds = blend(self._odds, _log_odds(signs, TRUST), seconds, LIFE.trust_seconds)
+        odds = _log_odds(signs, TRUST)
+        self._odds = odds if is_shock else blend(self._odds, odds, seconds, LIFE.trust_seconds)
         if self.chance > LIFE.sure:
             self.anchor = self.anchor.blended(seen, seconds, MEMORY.original)
 
@@ -60,8 +62,8 @@ class Trust:
         separation: float,
     ) -> Signs:
         likeness = self.anchor.distance(seen), self.anchor.correlation(seen)
-        smallness = max(0.0, math.log(LIFE.small_pixels / pixels))
-        return Signs(*likeness, continuity, wholeness, smallness, separation, 1.0)
+        size = min(math.log(pixels / LIFE.usual_pixels), 2)
+        return Signs(*likeness, continuity, wholeness, size, separation, 1.0)
 
 
 def separation(mask: ByteMap, odds: Matrix) -> float:

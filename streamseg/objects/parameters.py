@@ -112,13 +112,15 @@ class Signs(NamedTuple):
     correlation: float  # with the anchor's pattern
     continuity: float  # the lowest correlation of late with its recent pattern
     wholeness: float  # the same for the logarithm of its area, against the usual one
-    smallness: float  # the logarithm of how far its area is below `small_pixels`
+    size: (
+        float  # the logarithm of its area against `usual_pixels`: small things are easily confused
+    )
     separation: float  # of a find: the mean evidence inside, less that just outside
     constant: float
 
 
-TRUST = Signs(-8.0, 2.5, 2.0, 1.0, -0.4, 0.0, 4.4)  # of a mask that was followed
-FINDING = Signs(-8.0, 1.0, 3.0, 1.0, 0.0, 0.3, 2.0)  # of one that a search proposes
+TRUST = Signs(-9.0, 2.5, 2.0, 1.0, 0.5, 0.0, 4.4)  # of a mask that was followed
+FINDING = Signs(-8.0, 1.0, 3.0, 1.0, 0.0, 0.3, 2.8)  # of one that a search proposes
 
 
 class Life(NamedTuple):
@@ -127,13 +129,14 @@ class Life(NamedTuple):
     given: float = 0.99  # the confidence in a mask from outside
     trust_seconds: float = 0.15  # over which the signs are averaged
     sure: float = 0.95  # the confidence from which a frame may change the anchor
-    small_pixels: float = 3000.0
-    hide_below: float = 0.45
+    usual_pixels: float = 3000.0
+    shock: float = 0.3  # a fall in correlation beyond this, within one frame, counts at once
+    hide_below: float = 0.5
     show_from: float = 0.65
     find_from: float = 0.6
-    doubt_per_second: float = 0.2  # log-odds against a find, for the time away
+    doubt_per_second: float = 0.5  # log-odds against a find, for the time away
     doubt_per_detour: float = 1.0  # and for the logarithm of its distance from the object's way
-    doubt_per_rival: float = 1.0  # and if a look-alike was about
+    doubt_per_rival: float = 2.0  # and if a look-alike was about
     lane: float = 1.5  # of its size: with a look-alike about, it must turn up this near its way
     doubt_seconds: float = 0.5  # for which a doubted mask is followed unseen
     occluded_seconds: float = 3.0  # hidden for longer counts as lost
@@ -161,7 +164,8 @@ class BackgroundModel(NamedTuple):
 
     pixels: int = 480 * 270
     noise: float = 10.0  # the largest difference in B, G or R that is no change
-    still_share: float = 0.7  # of the pixels, unchanged, for the camera to count as fixed
+    still_share: float = 0.6  # of the pixels on edges, unchanged, for the camera to count as fixed
+    warm_up: float = 0.4  # seconds for which it must have been so
     seconds: float = 3.0  # the longest that a new colour must last
     gain: float = 1.5
     against: float = 2.0
