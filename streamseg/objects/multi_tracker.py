@@ -87,7 +87,7 @@ class MultiTracker:
         present = self.present
         frame.differences = self._background.compare(frame)
         advance(present, frame)
-        shown = (track.tracker for track in self.tracks.values() if track.state == "tracked")
+        shown = (track.tracker for track in present.values() if track.state == "tracked")
         self._background.learn((each.crop, each.mask) for each in shown if each)
         for object_id, track in present.items():
             if object_id not in self._catch_up:
