@@ -137,6 +137,8 @@ class Life(NamedTuple):
     doubt_per_second: float = 0.5  # log-odds against a find, for the time away
     doubt_per_detour: float = 1.0  # and for the logarithm of its distance from the object's way
     doubt_per_rival: float = 2.0  # and if a look-alike was about
+    doubt_per_cosine: float = 10.0  # and for how far a network's likeness is below this:
+    neutral_cosine: float = 0.6
     lane: float = 1.5  # of its size: with a look-alike about, it must turn up this near its way
     doubt_seconds: float = 0.5  # for which a doubted mask is followed unseen
     occluded_seconds: float = 3.0  # hidden for longer counts as lost

@@ -15,6 +15,7 @@ from streamseg.objects.appearance import Appearance
 from streamseg.objects.confidence import Trust, separation
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import Crop
+from streamseg.objects.filters import FilterCue
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.mask_tracker import MaskTracker
 from streamseg.objects.paper_tracker import PaperTracker
@@ -125,6 +126,8 @@ class Track:
         seen = Appearance.of(crop, mask)
         doubt = LIFE.doubt_per_second * away + LIFE.doubt_per_detour * math.log1p(detour)
         doubt += LIFE.doubt_per_rival * self._search.has_rival
+        if isinstance(network := cues.get("deep"), FilterCue):
+            doubt += LIFE.doubt_per_cosine * (LIFE.neutral_cosine - network.likeness(crop, mask))
         chance = self._trust.judge(
             known, seen, seen.area * frame.area, separation(mask, odds), doubt
         )
