@@ -51,9 +51,16 @@ class Background:
     def learn(self, objects: Iterable[tuple[Crop, ByteMap]]) -> None:
         """Take in the frame last compared, but for these masks."""
         if self._colours is not None:
-            changes = self._differences, _differences(self._picture, self._rival)
-            state = self._colours, self._rival, self._ages
-            _learn(self._picture, *changes, self._cover(objects), self._seconds, *state)
+            _learn(
+                self._picture,
+                self._differences,
+                _differences(self._picture, self._rival),
+                self._cover(objects),
+                self._seconds,
+                self._colours,
+                self._rival,
+                self._ages,
+            )
 
     def forget(self, crop: Crop, mask: ByteMap) -> None:
         """A thing that stood here before it was picked has been taken for background."""
