@@ -28,7 +28,7 @@ def claiming(path: Path, is_folder: bool) -> Iterator[None]:
         folder = real if is_folder else real.parent
         made = [each for each in (folder, *folder.parents) if not each.exists()]
         folder.mkdir(parents=True, exist_ok=True)
-        beside = not is_folder and os.access(folder, os.W_OK)
+        beside = not is_folder and os.access(folder, os.W_OK, effective_ids=True)
         lock = folder / f".streamseg-{zlib.crc32(os.fsencode(real.name)):x}" if beside else real
         descriptor = _lock(lock, os.O_RDONLY if is_folder else os.O_WRONLY | os.O_CREAT, path)
     try:

@@ -67,7 +67,7 @@ class File(Destination):
                 raise StreamsegError(f"cannot write {path}: it is a folder")
             if not path.exists():
                 _check_folder(path.parent)
-            elif not os.access(path, os.W_OK):
+            elif not os.access(path, os.W_OK, effective_ids=True):
                 raise StreamsegError(f"cannot write {path}: Permission denied")
             elif path.is_file() and not overwrite:
                 raise StreamsegError(f"{path} exists; pass --overwrite to replace it")
