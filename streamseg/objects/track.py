@@ -127,9 +127,11 @@ class Track:
         doubt = LIFE.doubt_per_second * away + LIFE.doubt_per_detour * math.log1p(detour)
         doubt += LIFE.doubt_per_rival * self._search.has_rival
         if isinstance(network := cues.get("deep"), FilterCue):
-            # It may only object: to the network, any two people in black are alike.
-            shortfall = max(0.0, LIFE.neutral_cosine - network.likeness(crop, mask))
-            doubt += LIFE.doubt_per_cosine * shortfall
+            # Once the trail is cold it may only object: to it, any two people in black are alike.
+            shortfall = LIFE.neutral_cosine - network.likeness(crop, mask)
+            doubt += LIFE.doubt_per_cosine * (
+                shortfall if self._is_following else max(shortfall, 0)
+            )
         chance = self._trust.judge(
             known, seen, seen.area * frame.area, separation(mask, odds), doubt
         )
