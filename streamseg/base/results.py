@@ -67,6 +67,7 @@ class ObjectStatus(msgspec.Struct, frozen=True):
     label: str | None = None  # these three are those of the last detection that matched it
     score: float | None = None
     class_id: int | None = None
+    moving: bool = False
 
 
 class Runs(msgspec.Struct, frozen=True):

@@ -68,7 +68,9 @@ class BagWriter(Writer):
         if _OBJECTS in self._channels or any(s.score is not None for s in result.objects.values()):
             rows = (msgspec.structs.asdict(status).items() for status in result.objects.values())
             objects = [
-                types[_OBJECT](**{k: _FOR_NULL[k] if v is None else v for k, v in row})
+                types[_OBJECT](
+                    **{k: _FOR_NULL[k] if v is None else v for k, v in row if k != "moving"}
+                )
                 for row in rows
             ]
             messages[_OBJECTS] = types[_OBJECTS](header, result.index, objects)
