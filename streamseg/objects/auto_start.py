@@ -6,12 +6,13 @@ import numpy as np
 from streamseg.arrays import ByteMap, Matrix
 from streamseg.objects.colour import colour_shares
 from streamseg.objects.crop import Box
-from streamseg.objects.flow import FlowFinder, own_motion
+from streamseg.objects.flow import own_motion
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import MOTION, NOTICING
 from streamseg.objects.search import largest_part
 from streamseg.objects.starts import Start, from_box
 from streamseg.vision.barrier import barrier_distance
+from streamseg.vision.dense_flow import FlowFinder
 
 
 class AutoStart:

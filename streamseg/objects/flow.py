@@ -13,17 +13,6 @@ from streamseg.vision.motion import SAME_LAYOUT, layout_correlation
 _BINS = 17  # an axis
 
 
-class FlowFinder:
-    def __init__(self) -> None:
-        self._dis = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._dis.setFinestScale(1)
-        self._dis.setPatchSize(6)
-        self._dis.setPatchStride(3)
-
-    def __call__(self, grey: ByteMap, previous: ByteMap) -> Field:
-        return self._dis.calc(grey, previous, None)
-
-
 def carry_shape(crop: Crop, previous: Crop, mask: ByteMap) -> tuple[ByteMap, Matrix]:
     """The previous mask moved by the flow, and its log-odds, weak where the flow fits badly."""
     assert crop.flow is not None

@@ -8,10 +8,11 @@ from streamseg.objects.background import background_odds
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import STEP, Box, Crop, fineness, shape_for, window_around
 from streamseg.objects.cut import graph_cut
-from streamseg.objects.flow import FlowFinder, carry_shape, keeps_layout
+from streamseg.objects.flow import carry_shape, keeps_layout
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import FOLLOWING, MOTION
 from streamseg.objects.weights import combine
+from streamseg.vision.dense_flow import FlowFinder
 
 
 class MaskTracker:
