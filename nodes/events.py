@@ -1,17 +1,65 @@
-"""Says what things do: they appear and leave, cross lines, and enter and leave zones."""
+"""Says what things do: they appear and leave, cross lines, and enter and exit zones."""
 
 from collections.abc import Iterator
+from typing import Annotated, Any
 
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from streamseg.events.counter import MOST_THINGS, EventCounter, Tally
+from streamseg.events.layout import Layout
 from streamseg.runtime.messages import Segmentation
-from streamseg.runtime.node import Node
+from streamseg.runtime.node import Node, NodeSettings, Report
+
+_TALLY_BYTES = (32 << 10) + 1100 * MOST_THINGS  # with the longest names, and all in every zone
+
+
+class EventSettings(NodeSettings, frozen=True):
+    lines: Annotated[dict[str, Any], Meta(description="by name: X1, Y1, X2, Y2")] = {}
+    zones: Annotated[dict[str, Any], Meta(description="by name: X, Y of each corner")] = {}
 
 
 class EventNode(Node):
     """Adds events, counts and occupancy to a Segmentation of objects."""
 
+    Settings = EventSettings
     inputs = (Segmentation,)
     outputs = (Segmentation,)
     role = "objects"
 
+    def __init__(self, settings: EventSettings) -> None:
+        super().__init__(settings)
+        self._layout = Layout.read(settings.lines, settings.zones)
+
+    def check(self, facts: dict[str, int]) -> None:
+        facts["events"] = 1
+        if "height" in facts:
+            self._layout.check((facts["height"], facts["width"]))
+
+    def open(self) -> None:
+        # Two copies take turns, so a kill in the middle of a write leaves the other whole.
+        durable = self.context.durable_counters
+        self._copies = durable("tally", 2 * _TALLY_BYTES, np.uint8).reshape(2, -1)
+        self._newest = durable("newest", 1)  # twice its size, plus which copy it is
+        size, copy = divmod(int(self._newest[0]), 2)
+        saved = self._copies[copy, :size].tobytes()
+        tally = msgspec.msgpack.decode(saved, type=Tally) if saved else None
+        self._counter = EventCounter(self._layout, tally)
+
+    def reset(self) -> None:
+        self._counter.interrupt()
+
     def process(self, segmentation: Segmentation) -> Iterator[Segmentation]:
-        yield segmentation
+        stamp, counter = segmentation.stamp, self._counter
+        # A camera's own clock says nothing of how long it was away.
+        time = stamp.monotonic_time if self.context.live else stamp.media_time
+        shown = segmentation.runs.shape, segmentation.objects, segmentation.regions
+        events = counter.update(stamp, time, *shown)
+        saved, copy = msgspec.msgpack.encode(counter.tally), 1 - int(self._newest[0]) % 2
+        self._copies[copy, : len(saved)] = np.frombuffer(saved, np.uint8)
+        self._newest[0] = 2 * len(saved) + copy
+        yield msgspec.structs.replace(segmentation, events=events, counts=counter.counts())
+
+    def report(self) -> Report:
+        return Report(counts=self._counter.counts())

@@ -66,6 +66,8 @@ class Sink(Node):
     def check(self, facts: dict[str, int]) -> None:
         for output in OUTPUTS:
             is_on, option = getattr(self.settings, output.name), output.name.replace("_", "-")
+            if is_on and output.needs_events and "events" not in facts:
+                raise StreamsegError(f"--{option} needs `watch`, or a graph with an events node")
             if is_on and output.extra:
                 extras.require(output.extra, f"--{option}")
             for flag in output.flags:

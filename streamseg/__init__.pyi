@@ -1,16 +1,19 @@
 from .api.detections import Detection
-from .api.push import Segmenter, Tracker
-from .api.streams import Tracking, segment, track
+from .api.push import Segmenter, Tracker, Watcher
+from .api.streams import Tracking, segment, track, watch
 from .base.errors import StreamsegError
-from .base.results import ObjectStatus, Region, Result
+from .base.results import Counts, Event, LineCounts, ObjectStatus, Region, Result, ZoneCounts
 from .net.published import Status
 from .net.subscriber import subscribe
 from .runtime.messages import Frame, Message, Picture, Segmentation
 from .runtime.node import Node, NodeSettings
 
 __all__ = [
+    "Counts",
     "Detection",
+    "Event",
     "Frame",
+    "LineCounts",
     "Message",
     "Node",
     "NodeSettings",
@@ -24,7 +27,10 @@ __all__ = [
     "StreamsegError",
     "Tracker",
     "Tracking",
+    "Watcher",
+    "ZoneCounts",
     "segment",
     "subscribe",
     "track",
+    "watch",
 ]

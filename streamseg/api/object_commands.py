@@ -1,7 +1,7 @@
 """Masks, boxes and points from a calling program, in the form that the object tracker takes."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from streamseg.base.errors import StreamsegError, failing_to
 
 MaskLike = str | os.PathLike[str] | np.ndarray
 Places = Sequence[float] | Sequence[Sequence[float]] | np.ndarray
+Figures = Mapping[str, Places]  # lines or zones, by name
 
 
 class ObjectCommands:

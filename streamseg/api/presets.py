@@ -13,12 +13,14 @@ from streamseg.runtime.graph_file import Tables, type_of
 
 _REGION_GRAPHS = {"default": "default", "paper": "paper", "learned": "learned"}
 _OBJECT_GRAPHS = {"default": "track", "paper": "track_paper", "learned": "track_learned"}
+_WATCH_GRAPHS = {"default": "watch", "learned": "watch_learned"}
 
 # Options that are shorthand for the setting of the same name, by the type of its node.
 _OPTIONS_OF = {
     "source": ("uri", "max_frames", "live", "loop"),
     "ncut": ("granularity",),
     "object_tracker": ("mask", "mask_png", "boxes", "points", "auto"),
+    "events": ("lines", "zones"),
     "sink": tuple(name for name, _, _ in sink_options()),
 }
 
@@ -29,6 +31,10 @@ def region_tables(preset: str) -> Tables:
 
 def object_tables(preset: str) -> Tables:
     return _shipped(preset, _OBJECT_GRAPHS)
+
+
+def watch_tables(preset: str) -> Tables:
+    return _shipped(preset, _WATCH_GRAPHS)
 
 
 def configure(

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamseg.api import presets
-from streamseg.api.object_commands import MaskLike, ObjectCommands, Places, start_options
+from streamseg.api.object_commands import Figures, MaskLike, ObjectCommands, Places, start_options
 from streamseg.api.session import Session, Settings
 from streamseg.base.errors import StreamsegError
 from streamseg.base.results import Result
@@ -85,7 +85,12 @@ class Segmenter(_Pushed):
         super().__init__(tables, {"granularity": granularity}, {**waiting, **(settings or {})})
 
 
-class Tracker(_Pushed, ObjectCommands):
+class _PushedObjects(_Pushed, ObjectCommands):
+    def _command(self, command: dict[str, object]) -> Any:
+        return self._session.ask("object_tracker", command)
+
+
+class Tracker(_PushedObjects):
     """Objects in pushed frames. Every push returns that frame's result. Starts as `track` does."""
 
     def __init__(
@@ -101,5 +106,16 @@ class Tracker(_Pushed, ObjectCommands):
         options = start_options(mask, box, point, auto)
         super().__init__(presets.object_tables(preset), options, settings)
 
-    def _command(self, command: dict[str, object]) -> Any:
-        return self._session.ask("object_tracker", command)
+
+class Watcher(_PushedObjects):
+    """`watch` for pushed frames. Every push returns that frame's result."""
+
+    def __init__(
+        self,
+        preset: str = "default",
+        *,
+        lines: Figures | None = None,
+        zones: Figures | None = None,
+        settings: Settings = None,
+    ) -> None:
+        super().__init__(presets.watch_tables(preset), {"lines": lines, "zones": zones}, settings)

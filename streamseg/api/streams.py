@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from typing import Any, Self
 
 from streamseg.api import presets
-from streamseg.api.object_commands import MaskLike, ObjectCommands, Places, start_options
+from streamseg.api.object_commands import Figures, MaskLike, ObjectCommands, Places, start_options
 from streamseg.api.session import Session, Settings, SourceLike
 from streamseg.base.results import Result
 
@@ -51,8 +51,28 @@ def track(
     return Tracking(Session(presets.object_tables(preset), source, options, settings, processes))
 
 
+def watch(
+    source: SourceLike,
+    preset: str = "default",
+    processes: bool = True,
+    *,
+    lines: Figures | None = None,
+    zones: Figures | None = None,
+    max_frames: int | None = None,
+    settings: Settings = None,
+) -> "Tracking":
+    """Give an id to each thing that comes and goes, and yield each frame's objects and events.
+
+    `lines` maps a name to (x1, y1, x2, y2), and `zones` a name to its corners, in pixels. A slow
+    loop over a live source skips results, but gets their events with the next one. The other
+    arguments are those of `segment`.
+    """
+    options: dict[str, object] = {"lines": lines, "zones": zones, "max_frames": max_frames}
+    return Tracking(Session(presets.watch_tables(preset), source, options, settings, processes))
+
+
 class Tracking(ObjectCommands, Iterator[Result]):
-    """The results of `track`. Objects can be added, corrected and removed while they are read."""
+    """The results of `track` or `watch`. Objects can be added, corrected and removed meanwhile."""
 
     def __init__(self, session: Session) -> None:
         self._session, self._results = session, session.results()

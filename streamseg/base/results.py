@@ -15,6 +15,9 @@ LONGEST_SIDE = 8192  # pixels, of a frame
 LONGEST_LABEL = 100  # characters
 
 ObjectState = Literal["tracked", "occluded", "lost"]
+EventType = Literal["appeared", "left", "crossed", "entered", "exited"]
+Direction = Literal["up", "down", "left", "right"]  # as seen in the picture
+Point = tuple[float, float]  # x, y
 
 
 class Header(msgspec.Struct, frozen=True):
@@ -70,6 +73,47 @@ class ObjectStatus(msgspec.Struct, frozen=True):
     moving: bool = False
 
 
+class Event(msgspec.Struct, frozen=True):
+    """Something that a thing did."""
+
+    type: EventType
+    id: int  # the thing's
+    number: int  # from 1 in each run, so a gap shows that events were missed
+    source: str
+    index: int  # these three are those of the frame in which it became certain
+    media_time: float
+    wall_time: float
+    position: Point  # of the thing's centroid, where it was last seen
+    label: str | None = None
+    line: str | None = None  # these two are for "crossed"
+    direction: Direction | None = None
+    zone: str | None = None  # for "entered" and "exited"
+    dwell: float | None = None  # seconds in the zone for "exited", and in view for "left"
+
+
+class LineCounts(msgspec.Struct, frozen=True):
+    points: list[Point]
+    crossed: dict[Direction, int]
+
+
+class ZoneCounts(msgspec.Struct, frozen=True):
+    points: list[Point]
+    entered: int
+    exited: int
+    occupancy: int
+    ids: list[int]  # of the things that are in it
+
+
+class Counts(msgspec.Struct, frozen=True):
+    """Totals since the run began."""
+
+    events: int  # the number of the newest
+    appeared: int
+    left: int
+    lines: dict[str, LineCounts]
+    zones: dict[str, ZoneCounts]
+
+
 class Runs(msgspec.Struct, frozen=True):
     """A label image as runs of one id, row by row. No run crosses the end of a row."""
 
@@ -95,6 +139,8 @@ class ResultFields(msgspec.Struct):
     scene_start: bool  # no id continues from the previous result
     extras: dict[str, Any] = {}  # what other nodes have added
     header: Header | None = None
+    events: list[Event] = []  # these two are there when watching
+    counts: Counts | None = None
 
 
 class Result(ResultFields, dict=True, kw_only=True):

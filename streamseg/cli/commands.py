@@ -82,6 +82,24 @@ def track(
 
 @app.command()
 @with_shared_options
+def watch(
+    source: Source,
+    line: Annotated[
+        list[str] | None, option("NAME=X1,Y1,X2,Y2", "Count what crosses it; may repeat.")
+    ] = None,
+    zone: Annotated[
+        list[str] | None, option("NAME=X1,Y1,X2,Y2,X3,Y3,...", "Count what is in it; may repeat.")
+    ] = None,
+    preset: Annotated[str, typer.Option(metavar="NAME", help="default or learned.")] = "default",
+    **options: Any,
+) -> int:
+    """Give an id to each thing that comes and goes, and count them."""
+    figures = {"lines": _by_name(line, "line"), "zones": _by_name(zone, "zone")}
+    return _run(presets.watch_tables(preset), uri=source, **figures, **options)
+
+
+@app.command()
+@with_shared_options
 def run(
     graph: Annotated[Path, typer.Argument(help="A TOML file, or the name of a shipped graph.")],
     check: Annotated[bool, flag("--check", "Validate and draw the graph; run nothing.")] = False,
@@ -143,6 +161,20 @@ def _numbers(text: str, name: str, form: str) -> list[float]:
         return [float(part) for part, _ in zip(text.split(","), form.split(","), strict=True)]
     except ValueError:
         raise StreamsegError(f"{name} takes {form}, not {text!r}") from None
+
+
+def _by_name(texts: list[str] | None, kind: str) -> dict[str, str]:
+    figures: dict[str, str] = {}
+    for text in texts or ():
+        name, equals, coordinates = text.rpartition("=")
+        if not equals:
+            raise StreamsegError(f"--{kind} takes NAME=X1,Y1,X2,Y2..., not {text!r:.80}")
+        if name in figures:
+            raise StreamsegError(f"two {kind}s are called {name!r}")
+        if text.encode(errors="replace").decode() != text:
+            raise StreamsegError(f"--{kind} {text!r:.80} is not valid UTF-8")
+        figures[name] = coordinates
+    return figures
 
 
 def _graph(tables: Tables, options: dict[str, Any]) -> Graph:

@@ -1,7 +1,8 @@
-"""Writes one line of JSON per frame."""
+"""Writes one line of JSON per frame, or per event."""
 
 import io
 import sys
+from collections.abc import Sequence
 from mmap import PROT_READ, mmap
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from streamseg.base.results import Result
 from streamseg.outputs import shapes
 from streamseg.outputs.destinations import STANDARD_OUTPUT, writing
 from streamseg.outputs.writer import Target, Writer
+
+_ENCODER = msgspec.json.Encoder()
 
 
 class JsonlWriter(Writer):
@@ -30,7 +33,7 @@ class JsonlWriter(Writer):
             self._drop_partial_line()
 
     def write(self, result: Result, picture: object) -> None:
-        line = memoryview(msgspec.json.encode(self._record(result)) + b"\n")
+        line = memoryview(_ENCODER.encode_lines(self._records(result)))
         with writing(self._path):
             while line:
                 line = line[self._file.write(line) :]
@@ -39,9 +42,9 @@ class JsonlWriter(Writer):
         with writing(self._path), self._file:
             self._drop_partial_line()
 
-    def _record(self, result: Result) -> dict[str, object]:
+    def _records(self, result: Result) -> Sequence[object]:
         if not (self._rle or self._polygons):
-            return result.record()
+            return [result.record()]
         rows = [msgspec.structs.asdict(region) for region in result.regions.values()]
         if self._rle:
             rles = shapes.coco_rles(result.labels, list(result.regions))
@@ -50,10 +53,15 @@ class JsonlWriter(Writer):
         if self._polygons:
             for row, region in zip(rows, result.regions.values(), strict=True):
                 row["polygons"] = shapes.polygons(result.labels, region)
-        return result.record() | {"regions": rows}
+        return [result.record() | {"regions": rows}]
 
     def _drop_partial_line(self) -> None:
         if self._is_file and self._file.tell():
             with Path(self._path).open("rb") as file, mmap(file.fileno(), 0, prot=PROT_READ) as raw:
                 whole = raw.rfind(b"\n") + 1
             self._file.truncate(whole)
+
+
+class EventWriter(JsonlWriter):
+    def _records(self, result: Result) -> Sequence[object]:
+        return result.events

@@ -15,6 +15,7 @@ class Output:
     writer: str  # a `Writer` as module:class, imported on use so that --help stays quick
     flags: Mapping[str, str] = field(default_factory=dict)  # its own switches, with their help
     needs_picture: bool = False
+    needs_events: bool = False
     extra: str = ""  # that must be installed
 
     def load(self) -> type:
@@ -31,6 +32,13 @@ OUTPUTS = [
         File(or_stdout=True),
         ".jsonl:JsonlWriter",
         flags={"rle": "Add COCO RLE to the JSON lines.", "polygons": "Add polygons to them."},
+    ),
+    Output(
+        "events",
+        "One line of JSON an event, when watching.",
+        File(or_stdout=True),
+        ".jsonl:EventWriter",
+        needs_events=True,
     ),
     Output("labels", "One 16-bit PNG a frame.", PngFolder(), ".label_images:LabelWriter"),
     Output("davis", "One DAVIS palette PNG a frame.", PngFolder(), ".label_images:DavisWriter"),

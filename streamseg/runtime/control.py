@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from streamseg.runtime.node import SourceState
+from streamseg.runtime.node import Report, SourceState
 
 
 class Order(msgspec.Struct, tag=True):
@@ -76,6 +76,7 @@ class Account(msgspec.Struct):
 class Heartbeat(Event):
     work: dict[str, Work]
     accounts: dict[str, Account]
+    reports: dict[str, Report] = {}
 
 
 class Finished(Event):

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamseg.runtime.control import Account, Heartbeat, Work
 from streamseg.runtime.graph import Graph
+from streamseg.runtime.node import Report
 
 _WINDOW_SECONDS = 5.0
 
@@ -17,6 +18,7 @@ class NodeHealth:
     frames: int = 0
     seconds: float = 0.0
     restarts: int = 0
+    report: Report = field(default_factory=Report)
     recent: deque[tuple[float, Work]] = field(default_factory=deque)
 
     def rate(self) -> float:
@@ -54,6 +56,8 @@ class Health:
     def record(self, beat: Heartbeat) -> None:
         now = time.monotonic()
         self.accounts.update(beat.accounts)
+        for name, report in beat.reports.items():
+            self.nodes[name].report = report
         for name, work in beat.work.items():
             node = self.nodes[name]
             node.frames += work.frames

@@ -148,7 +148,10 @@ class Host:
             self._opened.remove(name)
             self._runners.pop(name, None)
             with self._blaming(name):
-                self._graph.vertices[name].node.close()
+                node = self._graph.vertices[name].node
+                node.close()
+                if report := node.report():
+                    self._report(control.Heartbeat({}, {}, {name: report}))
 
     def close(self) -> None:
         for source in self._graph.sources:
@@ -163,9 +166,11 @@ class Host:
         beat = control.Heartbeat({}, {})
         for name, runner in list(self._runners.items()):
             beat.work[name], runner.work = runner.work, control.Work()
-            if isinstance(runner, Admission):
-                with self._blaming(name):
+            with self._blaming(name):
+                if isinstance(runner, Admission):
                     beat.accounts[name] = runner.account()
+                if report := runner.vertex.node.report():
+                    beat.reports[name] = report
         self._report(beat)
 
     def _deliver(self, parcel: Parcel, message: Message | None) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from streamseg.arrays import Image
-from streamseg.base.results import ObjectStatus, Region, Result, Runs, Stamp
+from streamseg.base.results import Counts, Event, ObjectStatus, Region, Result, Runs, Stamp
 from streamseg.runtime.json_values import as_json_value
 
 
@@ -61,6 +61,8 @@ class Segmentation(Message, frozen=True):
     scene_start: bool
     objects: list[ObjectStatus] = []
     extras: dict[str, Any] = {}  # anything that JSON can hold; it reaches every output
+    events: list[Event] = []
+    counts: Counts | None = None
 
     def __post_init__(self) -> None:
         if self.extras:
@@ -83,4 +85,6 @@ class Segmentation(Message, frozen=True):
             runs=self.runs,
             objects={status.id: status for status in self.objects},
             extras=self.extras,
+            events=list(self.events),
+            counts=self.counts,
         )

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamseg.base.damage import DamageLog
 from streamseg.base.errors import StreamsegError
-from streamseg.base.results import Header, Stamp
+from streamseg.base.results import Counts, Header, Stamp
 from streamseg.runtime.messages import Message
 
 SourceState = Literal["connecting", "streaming", "lost", "ended"]
@@ -20,6 +20,21 @@ SourceState = Literal["connecting", "streaming", "lost", "ended"]
 
 class NodeSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The base of a node's settings: typed fields with defaults."""
+
+
+class Delivery(msgspec.Struct, frozen=True):
+    """How an output to a broker fares."""
+
+    connected: bool
+    sent: int  # events that the broker has confirmed
+    unsent: int  # events that were given up
+
+
+class Report(msgspec.Struct, frozen=True):
+    """A node's totals for the summary and the metrics."""
+
+    counts: Counts | None = None
+    mqtt: Delivery | None = None
 
 
 @dataclass(frozen=True)
@@ -115,6 +130,10 @@ class Node:
 
     def notice(self, state: SourceState) -> None:
         """For sinks of a live source: what the source is doing, a few times a second."""
+
+    def report(self) -> Report | None:
+        """Asked for a few times a second, and once more after `close`."""
+        return None
 
     def close(self) -> None:
         """Release resources and complete outputs. Called after failures too."""

@@ -77,10 +77,11 @@ class Monitor:
             snapshot = frames.setdefault(message.stamp.index, Snapshot())
             if isinstance(message, Picture):
                 snapshot.picture = message
-            elif isinstance(message, Segmentation) and vertex.node.role == "objects":
-                snapshot.objects = message
             elif isinstance(message, Segmentation) and self._is_final(vertex):
-                snapshot.regions.append(message)
+                if vertex.node.role == "objects":
+                    snapshot.objects = message
+                else:
+                    snapshot.regions.append(message)
             snapshot.details |= details
             for index in sorted(frames)[:-_KEPT_FRAMES]:
                 del frames[index]
@@ -147,9 +148,11 @@ class Monitor:
         nodes = self._board.nodes_taking(name, source)
         if not nodes:
             raise StreamsegError(f"no node of {source} takes the command {name!r}")
-        if nodes[0] in self._lagging and isinstance(index := command.get("index"), int):
+        vertices = self._graph.vertices
+        shown = [n for n in self._lagging if vertices[n].branch == vertices[nodes[0]].branch]
+        if shown and isinstance(index := command.get("index"), int):
             with self._lock:
-                taken = self._nearest(nodes[0], index)
+                taken = self._nearest(shown[0], index)
             if taken is None or abs(taken.stamp.index - index) > _NEAR_FRAMES:
                 raise StreamsegError(f"{nodes[0]} is behind and has skipped that frame; try again")
             command = command | {"index": taken.stamp.index}
@@ -187,8 +190,9 @@ class Monitor:
         """Whether its labels are shown: those that a later node reworks are not."""
         vertices = self._graph.vertices
         receivers = (vertices[name] for name, _ in vertex.receivers.get(Segmentation, ()))
-        reworked = any(Segmentation in receiver.offers for receiver in receivers)
-        return Segmentation in vertex.offers and (vertex.node.role == "objects" or not reworked)
+        roles = {each.node.role for each in receivers if Segmentation in each.offers}
+        reworked = "objects" in roles if vertex.node.role == "objects" else bool(roles)
+        return Segmentation in vertex.offers and not reworked
 
 
 def _is_near(message: Message, picture: Picture) -> bool:

@@ -1,0 +1,1 @@
+"""What things do: they appear and leave, cross lines, and enter and exit zones."""
