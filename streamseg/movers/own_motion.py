@@ -58,6 +58,12 @@ class Measured(NamedTuple):
 class OwnMotion:
     """Follows one stream. `measured` is of its last frame, and None for a first or blank one."""
 
+    _mask: ByteMap
+    _strength: Matrix
+    _proof: Matrix
+    _frames: int  # in those two averages
+    _time: float
+
     def __init__(self) -> None:
         self._flow = FlowFinder()
         self._grey: ByteMap | None = None
@@ -99,7 +105,7 @@ class OwnMotion:
         self._rim[2:-2, 2:-2] = 0
 
     def _forget(self, time: float, grey: ByteMap) -> ByteMap:
-        self._mask: ByteMap = np.zeros_like(self._rim)
+        self._mask = np.zeros_like(self._rim)
         self._strength = self._proof = np.zeros(self._rim.shape, np.float32)
         self._time, self._frames = time, 0
         return np.zeros_like(grey)
@@ -108,7 +114,7 @@ class OwnMotion:
         def pick(values: np.ndarray) -> np.ndarray:
             return values[_SAMPLES][corners[_SAMPLES]]
 
-        places, origin = pick(self._places), self._grid + flow / 2
+        places = pick(self._places)
         if len(places) < _LEAST_SAMPLES:
             return None
         # What a camera follows is central, and may be large.
@@ -133,7 +139,8 @@ class OwnMotion:
         unexplained = float(np.percentile(pick(own_speed)[is_scene], 80))
         own_speed = (own_speed - TUNING.slip * _length(parallax)).clip(min=0)
         least = TUNING.least_speed + TUNING.spread * unexplained
-        strength = np.minimum(own_speed, enclosed) / least
+        strength = np.minimum(own_speed, enclosed) / np.float32(least)
+        origin = cv2.scaleAdd(flow, 0.5, self._grid)
         return Measured(origin, origin - own / 2, np.minimum(speed, enclosed), strength)
 
 
