@@ -1,0 +1,92 @@
+"""What moves in each frame: against the background model, or against a moving camera's motion."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from streamseg.arrays import ByteMap, Field, Image
+from streamseg.movers import parameters as P
+from streamseg.movers.alignment import align, shift_of
+from streamseg.movers.background import BackgroundModel, planes_of
+from streamseg.movers.blobs import settled, solid_mask
+from streamseg.movers.own_motion import OwnMotion
+from streamseg.movers.steadiness import Steadiness
+
+PARK_SECONDS = 120.0
+_LONGEST_STEP = 1.0  # seconds
+
+
+class Movers(NamedTuple):
+    mask: ByteMap
+    is_fixed: bool  # the camera is, so that the mask also holds things that have stopped
+
+
+class MoverFinder:
+    """Follows a stream of reduced BGR frames."""
+
+    def __init__(self, park_seconds: float = PARK_SECONDS) -> None:
+        self._park_seconds = park_seconds
+        self._model: BackgroundModel | None = None
+        self._own_motion: OwnMotion | None = None
+        self._time = 0.0
+
+    def update(self, image: Image, time: float) -> Movers:
+        """The time may go back or leap, as after a reconnection: the background is kept."""
+        seconds, self._time = min(abs(time - self._time), _LONGEST_STEP), time
+        mask = self._subtract(planes_of(image), seconds)
+        if mask is not None and self._steadiness.is_fixed:
+            self._own_motion = None
+            return Movers(mask, True)
+        self._own_motion = self._own_motion or OwnMotion()
+        return Movers(self._own_motion.update(image, time), False)
+
+    def _subtract(self, frame: Field, seconds: float) -> ByteMap | None:
+        """None if there is no model that fits the view."""
+        model = self._model
+        if not model or model.expected.shape != frame.shape:
+            self._begin(frame, after_motion=False)
+            return None
+        planes, warp, in_place = align(frame, model.expected, self._covered)
+        self._steadiness.observe(in_place, shift_of(warp, frame.shape[1:]), seconds)
+        if self._steadiness.has_failed:
+            self._begin(frame, after_motion=True)
+            return None
+        if warp is not None and self._steadiness.has_drifted:
+            model.move(warp, frame)
+            planes, self._covered, warp = frame, _warped(self._covered, warp), None
+        model.expect(planes, self._covered)
+        odds = model.compare(planes)
+        mask = solid_mask(odds, planes[0] - model.expected[0])
+        is_sudden = self._steadiness.is_fixed and _is_sudden(mask, self._covered)
+        if self._steadiness.is_jolted(is_sudden, seconds):
+            return self._mask
+        if is_sudden:
+            gone: ByteMap | None = 1 - self._covered
+        else:
+            gone = settled(mask, planes, model, self._park_seconds)
+        if gone is not None:
+            model.replace(planes, gone)
+            mask &= 1 - gone
+        self._covered = cv2.dilate(mask, None, iterations=2)
+        model.learn(planes, odds, self._covered, seconds)
+        self._mask = mask if warp is None else _warped(mask, warp)
+        return self._mask
+
+    def _begin(self, planes: Field, after_motion: bool) -> None:
+        self._model, self._steadiness = BackgroundModel(planes), Steadiness(after_motion)
+        self._covered = self._mask = np.zeros(planes.shape[1:], np.uint8)
+
+
+def _is_sudden(mask: ByteMap, covered: ByteMap) -> bool:
+    """Whether much has changed far from all movers, and from the rim at which new ones enter."""
+    least = P.LIGHT.sudden * mask.size
+    if cv2.countNonZero(mask) < least:
+        return False
+    reach = np.ones((int(P.LIGHT.reach * mask.size**0.5),) * 2, np.uint8)
+    near = cv2.dilate(covered, reach, borderType=cv2.BORDER_CONSTANT, borderValue=1)
+    return cv2.countNonZero(mask & (1 - near)) > least
+
+
+def _warped(mask: ByteMap, warp: np.ndarray) -> ByteMap:
+    return cv2.warpAffine(mask, warp, mask.shape[::-1], flags=cv2.INTER_NEAREST)
