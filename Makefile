@@ -18,12 +18,17 @@ MAIN_PATHS := \
 	tests/test_publishing.py::test_a_subscription_ends_with_its_file \
 	tests/test_supervision.py::test_metrics_and_plain_logs \
 	tests/test_viewer.py::test_clicks_boxes_layers_and_the_slider \
+	tests/test_watch.py::test_every_output_holds_the_same_events \
+	tests/test_watch.py::test_the_overlay_writes_any_name \
+	tests/test_mqtt.py::test_a_file_gives_its_events_its_counts_and_its_end \
+	tests/test_mqtt.py::test_events_wait_for_a_broker_that_comes_late_or_comes_back \
 	tests/test_kernels.py
 
 .PHONY: demo test test-lowest
 
 demo: $(VENV)/installed
 	$(BIN)/streamseg demo --overwrite
+	$(BIN)/streamseg demo --watch --overwrite
 
 test: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -10,11 +10,13 @@ from msgspec import Meta, defstruct
 from streamseg.base import extras
 from streamseg.base.errors import StreamsegError
 from streamseg.base.results import Result
+from streamseg.net.broker import Broker
+from streamseg.net.tls import Trust
 from streamseg.outputs.claims import claiming
 from streamseg.outputs.registry import OUTPUTS, sink_options
 from streamseg.outputs.writer import Target, Writer
 from streamseg.runtime.messages import Picture, Segmentation
-from streamseg.runtime.node import Node, NodeSettings, SourceState
+from streamseg.runtime.node import Node, NodeSettings, Report, SourceState
 
 for _output in OUTPUTS:
     if not _output.extra:
@@ -70,10 +72,14 @@ class Sink(Node):
                 raise StreamsegError(f"--{option} needs `watch`, or a graph with an events node")
             if is_on and output.extra:
                 extras.require(output.extra, f"--{option}")
-            for flag in output.flags:
+            for flag in (*output.flags, *output.files):
                 if getattr(self.settings, flag) and not is_on:
                     raise StreamsegError(f"--{flag.replace('_', '-')} needs --{option}")
         self._check_destinations()
+        if self.settings.mqtt_ca_file:
+            if not Broker.at(self.settings.mqtt).is_tls:
+                raise StreamsegError("--mqtt-ca-file needs an mqtts URL")
+            Trust(self.settings.mqtt_ca_file).context()
 
     @contextmanager
     def claim(self) -> Iterator[None]:
@@ -101,6 +107,9 @@ class Sink(Node):
         if self._deliver:
             self._deliver(result)
 
+    def report(self) -> Report | None:
+        return next((Report(mqtt=d) for each in self._writers if (d := each.delivery())), None)
+
     def close(self) -> None:
         self._to_close.close()
 
@@ -112,5 +121,6 @@ class Sink(Node):
         source, live = self.context.source, self.context.live
         for output, value in self._outputs:
             if output.destination.opens_early == early:
-                writer = output.load()(Target(value, self.settings, source, live, resume))
+                target = Target(value, self.settings, source, live, resume, self.context)
+                writer = output.load()(target)
                 self._writers.append(self._to_close.enter_context(closing(writer)))

@@ -74,7 +74,7 @@ def test_commands(request, folder, line):
 
 
 @pytest.mark.parametrize(
-    "text", [code for _, code in blocks("toml", ["configuration.md"])], ids=lambda _: ""
+    "text", [code for _, code in blocks("toml", ["configuration.md", "watch.md"])], ids=lambda _: ""
 )
 def test_graph_examples(folder, text):
     (folder / "graph.toml").write_text(text)

@@ -23,9 +23,9 @@ import streamseg
 from streamseg import StreamsegError
 from streamseg.base.damage import Damaged
 from streamseg.base.errors import redact
+from streamseg.net.tls import Trust
 from streamseg.sources.live import cameras, feeds
 from streamseg.sources.live.pacing import Lag
-from streamseg.sources.live.tls import Trust
 from streamseg.sources.settings import SourceSettings
 
 AT_ONCE = {"source.connect_seconds": 0}

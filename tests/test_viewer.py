@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from browser import HOW_TO_GET, chromium_page, find_chromium
 from helpers import RED, YELLOW, backdrop, cli, first, paste, require, running, write_video
+from passers import LINE, graph_for, scene
 from playwright.sync_api import expect
 
 expect.set_options(timeout=20_000)
@@ -190,3 +191,15 @@ def test_nothing_is_copied_for_the_view_while_nobody_watches(still):
         time.sleep(4)
         kept = newest_frame(port)  # the last that was copied, before this request renewed the watch
         assert kept["age_ms"] > 1500
+
+
+def test_lines_and_zones_show_with_their_counts_and_names_stay_text(page, tmp_path):
+    video = write_video(tmp_path / "v.mp4", scene([10] * 30 + [120] * 900))
+    with viewing("run", graph_for(video, tmp_path), "--loop") as (_, port, _):
+        show(page, port)
+        legends = f"{LINE}: 1 right, 0 left; bay\\x00\\n1: 1 inside"
+        expect(page.locator("canvas")).to_have_attribute(
+            "aria-label", re.compile(re.escape(legends))
+        )
+        expect(page.locator(".objects li")).to_contain_text("moving")
+        assert page.locator("b").count() == 0

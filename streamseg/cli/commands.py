@@ -119,16 +119,23 @@ def run(
 
 @app.command()
 @with_shared_options
-def demo(**options: Any) -> int:
+def demo(
+    watch: Annotated[bool, flag("--watch", "Count what passes a fixed camera instead.")] = False,
+    **options: Any,
+) -> int:
     """Segment a built-in scene, and write its overlay or show it with --view."""
-    from streamseg.cli.demo import write_scene
+    from streamseg.cli.demo import LINES, ZONES, passing_scene, scene, write_frames
 
+    name, tables = "streamseg-demo.mp4", presets.region_tables("default")
+    if watch:
+        name, tables = "streamseg-demo-watch.mp4", presets.watch_tables("default")
+        options |= {"lines": LINES, "zones": ZONES}
     options["loop"] |= options["view"]
-    options["video"] = options["video"] or (None if options["view"] else "streamseg-demo.mp4")
+    options["video"] = options["video"] or (None if options["view"] else name)
     with tempfile.TemporaryDirectory() as folder:
-        scene = Path(folder, "scene.mp4")
-        write_scene(scene)
-        status = _run(presets.region_tables("default"), uri=str(scene), **options)
+        path = Path(folder, "scene.mp4")
+        write_frames(path, passing_scene() if watch else scene())
+        status = _run(tables, uri=str(path), **options)
     if options["video"]:
         say(f"the overlay is in {Path(options['video']).resolve()}")
     return status

@@ -11,6 +11,8 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 
 from streamseg.base.errors import redact
+from streamseg.base.results import Counts
+from streamseg.base.text import printable
 from streamseg.runtime.health import Health
 
 # Users' text is printed, so nothing in it may be read as markup.
@@ -25,8 +27,12 @@ class _LogLines(logging.Handler):
 
 
 def say(text: str) -> None:
+    _print(redact(text))
+
+
+def _print(text: str) -> None:
     with contextlib.suppress(OSError):  # after SIGHUP there is no terminal
-        console.print(f"streamseg: {redact(text)}", soft_wrap=True)
+        console.print(f"streamseg: {text}", soft_wrap=True)
 
 
 def show_logs(verbose: bool) -> None:
@@ -85,6 +91,21 @@ def summarise(health: Health) -> None:
             f"{seconds:.1f} s, {account.done / seconds:.0f} frames a second"
             + (f"; {account.damaged} damaged" if account.damaged else "")
         )
+    for name, node in health.nodes.items():
+        for line in _count_lines(node.report.counts) if node.report.counts else ():
+            _print(f"{name}: {line}")  # a name may look like a login, but is none
+        if mqtt := node.report.mqtt:
+            say(f"{name}: MQTT: {mqtt.sent} events sent, {mqtt.unsent + mqtt.waiting} not sent")
+
+
+def _count_lines(counts: Counts) -> Iterator[str]:
+    yield f"{counts.appeared} appeared, {counts.left} left"
+    for name, line in counts.lines.items():
+        ways = ", ".join(f"{number} {way}" for way, number in line.crossed.items())
+        yield f"line {printable(name)}: {sum(line.crossed.values())} crossed ({ways})"
+    for name, zone in counts.zones.items():
+        visits = f"{zone.entered} entered, {zone.exited} exited, {zone.occupancy} inside"
+        yield f"zone {printable(name)}: {visits}"
 
 
 def _progress_bars(health: Health) -> Callable[[], RenderableType]:

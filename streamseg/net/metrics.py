@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -10,7 +10,8 @@ from prometheus_client.registry import Collector
 
 from streamseg.base.errors import failing_to
 from streamseg.net.endpoints import host_and_port
-from streamseg.runtime.health import Health
+from streamseg.runtime.health import CURRENT_SECONDS, Health
+from streamseg.runtime.node import Report
 
 
 class _HealthCollector(Collector):
@@ -53,6 +54,61 @@ class _HealthCollector(Collector):
             age.add_metric([source], math.inf if seconds is None else seconds)
             latency.add_metric([source], math.nan if p95 is None else p95 / 1000)
         yield from (up, age, latency)
+        yield from self._counts()
+        yield from self._deliveries()
+
+    def _counts(self) -> Iterable[Metric]:
+        appeared = _counter("things_appeared", "Things that got an id")
+        left = _counter("things_left", "Things whose id was retired")
+        crossings = _counter("line_crossings", "Crossings of the line", "line", "direction")
+        entries = _counter("zone_entries", "Entries into the zone", "zone")
+        exits = _counter("zone_exits", "Exits from the zone", "zone")
+        occupancy = GaugeMetricFamily(
+            "streamseg_zone_occupancy",
+            "Things in the zone; NaN while there are no results",
+            labels=["source", "node", "zone"],
+        )
+        for where, report in self._reports():
+            if not (counts := report.counts):
+                continue
+            age, state = self._health.result_age(where[0]), self._health.accounts[where[0]].state
+            is_known = state == "streaming" and age is not None and age < CURRENT_SECONDS
+            appeared.add_metric(where, counts.appeared)
+            left.add_metric(where, counts.left)
+            for name, line in counts.lines.items():
+                for direction, number in line.crossed.items():
+                    crossings.add_metric([*where, name, direction], number)
+            for name, zone in counts.zones.items():
+                entries.add_metric([*where, name], zone.entered)
+                exits.add_metric([*where, name], zone.exited)
+                occupancy.add_metric([*where, name], zone.occupancy if is_known else math.nan)
+        return [m for m in (appeared, left, crossings, entries, exits, occupancy) if m.samples]
+
+    def _deliveries(self) -> Iterable[Metric]:
+        sent = _counter("mqtt_events_sent", "Events that the broker confirmed")
+        unsent = _counter("mqtt_events_unsent", "Events that were given up")
+        waiting, connected = (
+            GaugeMetricFamily(f"streamseg_mqtt_{name}", text, labels=["source", "node"])
+            for name, text in (
+                ("events_waiting", "Events that wait for the broker"),
+                ("connected", "1 while the broker is connected"),
+            )
+        )
+        for where, report in self._reports():
+            if delivery := report.mqtt:
+                sent.add_metric(where, delivery.sent)
+                unsent.add_metric(where, delivery.unsent)
+                waiting.add_metric(where, delivery.waiting)
+                connected.add_metric(where, delivery.connected)
+        return [metric for metric in (sent, unsent, waiting, connected) if metric.samples]
+
+    def _reports(self) -> Iterator[tuple[list[str], Report]]:
+        for vertex in self._health.graph:
+            yield [vertex.source, vertex.name], self._health.nodes[vertex.name].report
+
+
+def _counter(name: str, text: str, *labels: str) -> CounterMetricFamily:
+    return CounterMetricFamily(f"streamseg_{name}", text, labels=["source", "node", *labels])
 
 
 @contextlib.contextmanager

@@ -7,13 +7,16 @@ import numpy as np
 from mcap.writer import Writer as McapWriter
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from streamseg.base.results import Header, Result
+from streamseg.base.results import Counts, Header, Result
+from streamseg.base.text import printable
 from streamseg.outputs.destinations import writing
 from streamseg.outputs.writer import Target, Writer
 
 _IMAGE = "sensor_msgs/msg/Image"
 _REGION, _TABLE = "streamseg_msgs/msg/Region", "streamseg_msgs/msg/RegionTable"
 _OBJECT, _OBJECTS = "streamseg_msgs/msg/Object", "streamseg_msgs/msg/ObjectTable"
+_EVENT, _ACTIVITY = "streamseg_msgs/msg/Event", "streamseg_msgs/msg/Activity"
+_LINE, _ZONE = "streamseg_msgs/msg/LineCount", "streamseg_msgs/msg/ZoneCount"
 _DEFINITIONS = {
     _REGION: "uint16 id\nuint32[4] box\nuint32 area\nfloat32[2] centroid\nfloat32[2] velocity\n"
     "uint8[3] colour\nuint64 born\nfloat32 confidence",
@@ -21,12 +24,20 @@ _DEFINITIONS = {
     _OBJECT: "uint16 id\nstring state\nfloat32 confidence\nint64 found_at\nstring label\n"
     "float32 score\nint64 class_id",
     _OBJECTS: "std_msgs/Header header\nuint64 index\nstreamseg_msgs/Object[] objects",
+    _EVENT: "string type\nuint16 id\nuint64 number\nfloat32[2] position\nstring label\n"
+    "string line\nstring direction\nstring zone\nfloat32 dwell",
+    _LINE: "string name\nstring direction\nuint64 crossed",
+    _ZONE: "string name\nuint64 entered\nuint64 exited\nuint32 occupancy",
+    _ACTIVITY: "std_msgs/Header header\nuint64 index\nuint16[] moving\n"
+    "streamseg_msgs/Event[] events\nuint64 appeared\nuint64 left\n"
+    "streamseg_msgs/LineCount[] lines\nstreamseg_msgs/ZoneCount[] zones",
 }
 _ARRAYS = {"box": np.uint32, "centroid": np.float32, "velocity": np.float32, "colour": np.uint8}
 _TOPICS = {
     _IMAGE: "/streamseg/labels",
     _TABLE: "/streamseg/regions",
     _OBJECTS: "/streamseg/objects",
+    _ACTIVITY: "/streamseg/activity",
 }
 _FOR_NULL: dict[str, Any] = {"found_at": -1, "label": "", "score": -1.0, "class_id": -1}
 
@@ -64,8 +75,11 @@ class BagWriter(Writer):
             _IMAGE: types[_IMAGE](header, height, width, "16UC1", 0, 2 * width, data),
             _TABLE: types[_TABLE](header, result.index, regions),
         }
-        # The topic begins with the first detected object, so other bags need no further types.
-        if _OBJECTS in self._channels or any(s.score is not None for s in result.objects.values()):
+        # These topics begin when they have something to say, so other bags need no further types.
+        if result.counts:
+            messages[_ACTIVITY] = self._activity(header, result, result.counts)
+        is_detected = any(status.score is not None for status in result.objects.values())
+        if _OBJECTS in self._channels or is_detected or result.counts:
             rows = (msgspec.structs.asdict(status).items() for status in result.objects.values())
             objects = [
                 types[_OBJECT](
@@ -86,6 +100,33 @@ class BagWriter(Writer):
     def close(self) -> None:
         with writing(self._path), self._file:
             self._writer.finish()
+
+    def _activity(self, header: Any, result: Result, counts: Counts) -> Any:
+        """`moving` is here and not in Object, which programs have been built against."""
+        types = self._store.types
+        events = [
+            types[_EVENT](
+                *(each.type, each.id, each.number, np.array(each.position, np.float32)),
+                *(
+                    printable(text or "")
+                    for text in (each.label, each.line, each.direction, each.zone)
+                ),
+                -1.0 if each.dwell is None else each.dwell,
+            )
+            for each in result.events
+        ]
+        lines = [
+            types[_LINE](printable(name), *way)
+            for name, line in counts.lines.items()
+            for way in line.crossed.items()
+        ]
+        zones = [
+            types[_ZONE](printable(name), zone.entered, zone.exited, zone.occupancy)
+            for name, zone in counts.zones.items()
+        ]
+        moving = np.array([each.id for each in result.objects.values() if each.moving], np.uint16)
+        totals = counts.appeared, counts.left
+        return types[_ACTIVITY](header, result.index, moving, events, *totals, lines, zones)
 
     def _channel(self, name: str) -> int:
         definition = self._store.generate_msgdef(name, ros_version=2)[0]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from streamseg.base.errors import StreamsegError, failing_to
 from streamseg.base.paths import user_path
+from streamseg.net.broker import Broker
 from streamseg.net.endpoints import zmq_endpoint
 
 STANDARD_OUTPUT = Path("-")
@@ -42,6 +43,13 @@ class Endpoint(Destination):
 
     def check(self, value: str, overwrite: bool) -> None:
         zmq_endpoint(value)
+
+
+class BrokerUrl(Destination):
+    metavar = "URL"
+
+    def check(self, value: str, overwrite: bool) -> None:
+        Broker.at(value)
 
 
 class File(Destination):

@@ -5,7 +5,6 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Image, LabelMap
 from streamseg.base.kernels import kernel, u32
-from streamseg.base.results import Result
 
 FILL = 104  # out of 256
 
@@ -24,27 +23,6 @@ def overlay(picture: Image, labels: LabelMap, fill: int = FILL, line: int | None
     """Each region tinted and outlined in its id's colour. Id 0 is left as it is."""
     line = 1 + max(picture.shape) // 1500 if line is None else line
     return _paint(picture, labels, ID_COLOURS, fill, line)
-
-
-def write_captions(image: Image, result: Result) -> None:
-    """Each detected object's label, id and score, above its box."""
-    scale = max(0.4, max(image.shape) / 2000)
-    font = cv2.FONT_HERSHEY_SIMPLEX, scale
-    for status in result.objects.values():
-        if status.score is not None and (region := result.regions.get(status.id)):
-            text, weight = (
-                f"{status.label or 'object'} {status.id} {status.score:.2f}",
-                round(2 * scale),
-            )
-            (width, height), below = cv2.getTextSize(text, *font, weight)
-            x, y = (
-                max(0, min(region.box[0], image.shape[1] - width)),
-                max(height, region.box[1] - below),
-            )
-            cv2.rectangle(
-                image, (x, y - height, width, height + below), ID_COLOURS[status.id].tolist(), -1
-            )
-            cv2.putText(image, text, (x, y), *font, (0, 0, 0), weight, cv2.LINE_AA)
 
 
 @kernel

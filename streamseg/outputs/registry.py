@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 
-from streamseg.outputs.destinations import Destination, Endpoint, File, PngFolder
+from streamseg.outputs.destinations import BrokerUrl, Destination, Endpoint, File, PngFolder
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Output:
     destination: Destination
     writer: str  # a `Writer` as module:class, imported on use so that --help stays quick
     flags: Mapping[str, str] = field(default_factory=dict)  # its own switches, with their help
+    files: Mapping[str, str] = field(default_factory=dict)  # and its options that name a file
     needs_picture: bool = False
     needs_events: bool = False
     extra: str = ""  # that must be installed
@@ -46,6 +47,15 @@ OUTPUTS = [
     Output("bag", "Labels and regions, for ROS 2.", File(".mcap"), ".bag:BagWriter", extra="ros"),
     Output("video", "The overlay, as H.264.", _MOVIE, ".video:OverlayWriter", needs_picture=True),
     Output("publish", "PORT, HOST:PORT or ipc://PATH.", Endpoint(), ".publisher:Publisher"),
+    Output(
+        "mqtt",
+        "Events, counts and occupancy, to mqtt[s]://HOST[:PORT][/PREFIX].",
+        BrokerUrl(),
+        ".mqtt:MqttWriter",
+        files={"mqtt_ca_file": "The certificates to trust, in place of the system's."},
+        needs_events=True,
+        extra="mqtt",
+    ),
 ]
 
 
@@ -55,4 +65,5 @@ def sink_options() -> list[tuple[str, str, str]]:
     for output in OUTPUTS:
         options.append((output.name, output.destination.metavar, output.help))
         options += [(name, "", text) for name, text in output.flags.items()]
+        options += [(name, "FILE", text) for name, text in output.files.items()]
     return [*options, ("overwrite", "", "Replace existing output.")]

@@ -6,8 +6,9 @@ import numpy as np
 
 from streamseg.arrays import Image
 from streamseg.base.results import Result
+from streamseg.outputs.annotations import annotate
 from streamseg.outputs.destinations import next_part
-from streamseg.outputs.overlay import overlay, write_captions
+from streamseg.outputs.overlay import overlay
 from streamseg.outputs.recorder import Recorder
 from streamseg.outputs.writer import Target, Writer
 
@@ -21,7 +22,7 @@ class OverlayWriter(Writer):
     def write(self, result: Result, picture: Image | None) -> None:
         assert picture is not None
         image = overlay(picture, result.labels)
-        write_captions(image, result)
+        annotate(image, result)
         write_h264(self._recorder, image, result.media_time)
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from streamseg.arrays import Image
 from streamseg.base.paths import user_path
 from streamseg.base.results import Result
 from streamseg.outputs.destinations import next_part
-from streamseg.runtime.node import SourceState
+from streamseg.runtime.node import Context, Delivery, SourceState
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Target:
     source: str
     live: bool
     resume: bool  # the sink was restarted, so what is there belongs to this run
+    context: Context | None = None  # the sink's
 
     @property
     def path(self) -> Path:
@@ -39,6 +40,10 @@ class Writer:
 
     def notice(self, state: SourceState) -> None:
         """What a live source is doing, a few times a second."""
+
+    def delivery(self) -> Delivery | None:
+        """For an output that may give events up. Asked after `close` too."""
+        return None
 
     def close(self) -> None:
         """Called after failures too."""

@@ -11,6 +11,7 @@ from streamseg.runtime.graph import Graph
 from streamseg.runtime.node import Report
 
 _WINDOW_SECONDS = 5.0
+CURRENT_SECONDS = 3.0  # after the last result, occupancy is unknown
 
 
 @dataclass

@@ -27,6 +27,7 @@ class Delivery(msgspec.Struct, frozen=True):
 
     connected: bool
     sent: int  # events that the broker has confirmed
+    waiting: int
     unsent: int  # events that were given up
 
 

@@ -1,6 +1,6 @@
 """A snapshot as the page needs it: a JPEG, and what to write over it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import cv2
@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from streamseg.arrays import Image, LabelMap
+from streamseg.outputs.annotations import draw_figures, legends
 from streamseg.outputs.overlay import FILL, ID_COLOURS, overlay
 from streamseg.runtime.messages import Segmentation
 from streamseg.viewer.monitor import Snapshot
@@ -40,6 +41,9 @@ def render(snapshot: Snapshot, layers: Collection[str]) -> dict[str, Any]:
         image = overlay(image, labels, _OBJECT_FILL, 3)
         names = {status.id: {"object": True, "label": status.label} for status in objects.objects}
         tags += [tag | names.get(tag["id"], {}) for tag in _tags(objects, labels, scale, 0)]
+    counts = objects.counts if objects else None
+    if counts:
+        draw_figures(image, counts, scale)
     evidence = snapshot.details.get("cues") if "cues" in layers else None
     return {
         "index": stamp.index,
@@ -48,8 +52,12 @@ def render(snapshot: Snapshot, layers: Collection[str]) -> dict[str, Any]:
         "jpeg": _jpeg(image),
         "tags": tags,
         "objects": [
-            msgspec.structs.asdict(s) | {"colour": _css(s.id)}
+            msgspec.structs.asdict(s) | {"colour": _css(ID_COLOURS[s.id].tolist())}
             for s in (objects.objects if objects else ())
+        ],
+        "legends": [  # the browser writes them, since it has fonts for every script
+            {"text": text, "x": x, "y": y, "colour": _css(colour)}
+            for text, (x, y), colour in (legends(counts) if counts else ())
         ],
         "cues": evidence and {"names": evidence.names, "jpeg": _jpeg(_heat(evidence.odds))},
         "age_ms": stamp.age_ms(),
@@ -87,5 +95,5 @@ def _jpeg(image: Image) -> bytes:
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
 
 
-def _css(region_id: int) -> str:
-    return "#" + ID_COLOURS[region_id][::-1].tobytes().hex()
+def _css(bgr: Sequence[int]) -> str:
+    return "#" + bytes(bgr)[::-1].hex()

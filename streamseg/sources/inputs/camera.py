@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from streamseg.base.paths import user_path
+from streamseg.net.tls import Trust
 from streamseg.sources.inputs.base import LiveInput
 from streamseg.sources.live import cameras
 from streamseg.sources.live.arrivals import Arrival
 from streamseg.sources.live.feeds import CameraFeed
 from streamseg.sources.live.pacing import Sleep
-from streamseg.sources.live.tls import Trust
 
 
 class CameraInput(LiveInput):

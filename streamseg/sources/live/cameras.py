@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
 from streamseg.base.errors import StreamsegError, redact, unknown
-from streamseg.sources.live.tls import Trust
+from streamseg.net.tls import Trust
 
 _BARE_SCHEMES = ("udp", "tcp", "srt")  # they know no login, and may name no host
 _PUSHED_SCHEMES = (*_BARE_SCHEMES, "rtmp", "rtmps")

@@ -13,8 +13,9 @@ from av.container import InputContainer
 
 from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
+from streamseg.net import tls
 from streamseg.sources.decoder import Decoder, Frame
-from streamseg.sources.live import arrivals, tls
+from streamseg.sources.live import arrivals
 from streamseg.sources.live.arrivals import Arrival, has_times
 from streamseg.sources.live.cameras import Camera, FeedLost
 from streamseg.sources.live.pacing import Lag, Sleep

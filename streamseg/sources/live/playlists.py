@@ -9,7 +9,7 @@ from urllib import request
 from urllib.error import HTTPError, URLError
 from urllib.parse import unquote, urlsplit
 
-from streamseg.sources.live import tls
+from streamseg.net import tls
 from streamseg.sources.live.cameras import Camera, FeedLost
 
 

@@ -61,11 +61,32 @@ export class Camera {
       pen.strokeText(...writing);
       pen.fillText(...writing);
     }
+    this.showLegends(frame.legends, pen, scale);
     this.frame = frame;
     this.decodedAt = received - frame.age_ms;
     this.root.dataset.index = frame.index;
     this.showObjects(frame.objects);
     this.showCues(frame.cues);
+  }
+
+  // Each at its line or zone, below those that it would cover.
+  showLegends(legends, pen, scale) {
+    Object.assign(pen, { textAlign: "left", font: "15px sans-serif" });
+    const [height, taken] = [20, []];
+    for (const legend of legends) {
+      const width = pen.measureText(legend.text).width + 8;
+      const x = Math.max(0, Math.min(legend.x * scale, this.canvas.width - width));
+      let y = Math.max(0, legend.y * scale - height);
+      for (const box of taken.sort((a, b) => a.y - b.y)) {
+        if (box.x < x + width && x < box.x + box.width && Math.abs(box.y - y) < height) y = box.y + height;
+      }
+      taken.push({ x, y, width });
+      pen.fillStyle = legend.colour;
+      pen.fillRect(x, y, width, height);
+      pen.fillStyle = "#000";
+      pen.fillText(legend.text, x + 4, y + height / 2);
+    }
+    this.canvas.ariaLabel = legends.map((legend) => legend.text).join("; ");
   }
 
   // Rows are kept, not rebuilt, or a button would vanish between press and release.
@@ -76,7 +97,7 @@ export class Camera {
         this.rows.delete(id);
       }
     }
-    for (const { id, state, confidence, colour, label, score } of objects) {
+    for (const { id, state, confidence, colour, label, score, moving } of objects) {
       if (!this.rows.has(id)) {
         const [row, button] = [element("li"), element("button", "remove")];
         button.onclick = () => this.send("command", { command: "remove", id });
@@ -86,7 +107,7 @@ export class Camera {
         this.rows.set(id, row);
       }
       const detected = score === null ? "" : `, score ${score.toFixed(2)}`;
-      const text = `${label ?? "object"} ${id}: ${state} ${confidence.toFixed(2)}${detected}`;
+      const text = `${label ?? "object"} ${id}: ${state} ${confidence.toFixed(2)}${detected}${moving ? ", moving" : ""}`;
       this.rows.get(id).firstChild.textContent = text;
     }
   }

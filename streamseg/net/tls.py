@@ -45,10 +45,11 @@ class _Context(ssl.SSLContext):
         return super().wrap_socket(*arguments, **options)
 
 
-def explain(error: ssl.SSLError) -> str:
+def explain(error: ssl.SSLError, remedy: str = "") -> str:
+    """The remedy is a camera's, unless one is given."""
     if not isinstance(error, ssl.SSLCertVerificationError):
         return f"the TLS handshake failed ({error.reason})"
-    remedy = (
+    remedy = remedy or (
         "source.tls_name can give the name that it bears"
         if error.verify_code in _WRONG_NAME
         else "source.ca_file can name a camera's own"
