@@ -47,7 +47,7 @@ class ObjectSettings(NetworkSettings, frozen=True):
     mask_png: Annotated[bytes, Meta(description="the same, as the file's content")] = b""
     boxes: Annotated[list[BoxValues], Meta(description="X, Y, W, H in the first frame")] = []
     points: Annotated[list[tuple[float, float]], Meta(description="X, Y in the first frame")] = []
-    auto: Annotated[bool, Meta(description="while there is no object, look for one")] = False
+    auto: Annotated[bool, Meta(description="find something to follow, and then the next")] = False
     colour: Annotated[float, _weight("the adaptive colour model")] = 0.5
     anchor: Annotated[float, _weight("the colours anchored to the first frame")] = 1.0
     local_colour: Annotated[float, _weight("the colour models per patch")] = 1.0
@@ -127,10 +127,12 @@ class ObjectTracker(Node):
         checkpoint = self.context.durable_counters("objects", CHECKPOINT_SIZE, np.float64)
         records = self.context.durable_counters("records", RECORDS_SIZE, np.uint8)
         self._tracker = MultiTracker(self._config(), checkpoint, records)
+        self._auto_start = AutoStart()
 
     def reset(self) -> None:
         self._tracker.interrupt()
-        self._auto_start, self._light = AutoStart(), LightMonitor()
+        self._auto_start.interrupt()
+        self._light = LightMonitor()
 
     def process(self, picture: Picture, superpixels: Superpixels) -> Iterator[Message]:
         stamp, tracker = picture.stamp, self._tracker
@@ -141,9 +143,8 @@ class ObjectTracker(Node):
         tracker.update(frame)
         if not tracker.has_begun:
             self._start()
-        if self.settings.auto and not tracker.tracks and (start := self._auto_start.find(frame)):
-            tracker.add(start)
-            self._auto_start = AutoStart()
+        if self.settings.auto:
+            self._auto_start.update(tracker, frame)
         if tracker.given is not None:
             runs = run_tools.encode(tracker.given)
         else:

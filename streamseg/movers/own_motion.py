@@ -139,7 +139,7 @@ class OwnMotion:
         unexplained = float(np.percentile(pick(own_speed)[is_scene], 80))
         own_speed = (own_speed - TUNING.slip * _length(parallax)).clip(min=0)
         least = TUNING.least_speed + TUNING.spread * unexplained
-        strength = np.minimum(own_speed, enclosed) / np.float32(least)
+        strength = (np.minimum(own_speed, enclosed) / least).astype(np.float32)
         origin = cv2.scaleAdd(flow, 0.5, self._grid)
         return Measured(origin, origin - own / 2, np.minimum(speed, enclosed), strength)
 

@@ -243,12 +243,23 @@ class CatchingUp(NamedTuple):
 class Noticing(NamedTuple):
     """The automatic start."""
 
-    least_speed: float = 0.4  # reduced pixels a frame
-    peak_percentile: float = 99.7
-    peak_share: float = 0.35  # of the peak speed, from which a pixel moves
+    least_speed: float = 0.3  # reduced pixels a frame, against a thing's surroundings
+    plain: float = 0.3  # what motion counts where no edges enclose it, beside 1 where they do
+    centre: float = 0.7  # prominence falls by e to this power towards each side of the frame
+    memory: float = 0.15  # seconds, of prominence
+    peak_share: float = 0.35  # of the peak prominence, at a thing's outline
+    least_moving: float = 0.25  # the share of a thing that must be a mover, for it to be one
+    least_enclosure: float = 0.35  # or else its colours' barrier, of the frame's highest,
+    widest: float = 0.7  # and the most of the frame's width: more is a road or the sky
+    lasting_seconds: float = 0.25  # for which a mover is seen before it takes an object's place
+    unmoved: float = 0.6  # the overlap with its first place from which it has not moved
+    young_seconds: float = 1.0  # for which a start may be made again, and longer while
+    growth: float = 1.2  # the thing grows by this factor within that time
+    retry_seconds: float = 0.15
+    better: float = 0.1  # how much better a new start must overlap the evidence
     still_seconds: float = 0.5  # without motion, before looks alone may decide
     least_area: float = 0.002  # of the frame; the most is half
-    least_barrier: float = 35.0  # around a still thing
+    least_barrier: float = 35.0  # around a still thing; half of it around a doubtful mover
     most_overlap: float = 0.25  # of a still thing's colours with those around it
 
 
