@@ -7,12 +7,13 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from streamseg.events.counter import MOST_THINGS, EventCounter, Tally
+from streamseg.events.counter import MOST_THINGS, RECENT_EVENTS, EventCounter, Tally
 from streamseg.events.layout import Layout
 from streamseg.runtime.messages import Segmentation
 from streamseg.runtime.node import Node, NodeSettings, Report
 
-_TALLY_BYTES = (32 << 10) + 1100 * MOST_THINGS  # with the longest names, and all in every zone
+# With the longest names, and every thing in every zone.
+_TALLY_BYTES = (32 << 10) + 1100 * (MOST_THINGS + RECENT_EVENTS)
 
 
 class EventSettings(NodeSettings, frozen=True):
@@ -55,11 +56,14 @@ class EventNode(Node):
         # A camera's own clock says nothing of how long it was away.
         time = stamp.monotonic_time if self.context.live else stamp.media_time
         shown = segmentation.runs.shape, segmentation.objects, segmentation.regions
+        earlier = counter.tally.recent if stamp.sequence == 0 else []
         events = counter.update(stamp, time, *shown)
         saved, copy = msgspec.msgpack.encode(counter.tally), 1 - int(self._newest[0]) % 2
         self._copies[copy, : len(saved)] = np.frombuffer(saved, np.uint8)
         self._newest[0] = 2 * len(saved) + copy
-        yield msgspec.structs.replace(segmentation, events=events, counts=counter.counts())
+        yield msgspec.structs.replace(
+            segmentation, events=events, counts=counter.counts(), earlier_events=earlier
+        )
 
     def report(self) -> Report:
         return Report(counts=self._counter.counts())

@@ -101,9 +101,15 @@ class Sink(Node):
             begun = self.context.durable_counters("begun", 1)
             self._open_writers(early=False, resume=bool(begun[0]))
             begun[0] = self._all_open = True
+            self._last_event = self.context.durable_counters("event", 1)
         result = segmentation.result()
+        result.events[:0] = (
+            e for e in segmentation.earlier_events if e.number > self._last_event[0]
+        )
         for writer in self._writers:
             writer.write(result, picture.image if picture else None)
+        if result.events:
+            self._last_event[0] = result.events[-1].number
         if self._deliver:
             self._deliver(result)
 

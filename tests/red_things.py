@@ -1,4 +1,6 @@
-"""A node that stands in for the tracker: all that is red is one thing."""
+"""Nodes for tests of events. To `RedThings`, all that is red is one thing."""
+
+import os
 
 import numpy as np
 
@@ -27,3 +29,12 @@ class RedThings(streamseg.Node):
             regions.append(region_row(number, measured, (0, 0, 255), (0, 0), 0))
             objects.append(streamseg.ObjectStatus(number, "tracked", 1.0, moving=True))
         yield streamseg.Segmentation(picture.stamp, labels, regions, False, objects)
+
+
+class DiesAtACrossing(streamseg.Node):
+    inputs = outputs = (streamseg.Segmentation,)
+
+    def process(self, segmentation):
+        if any(event.type == "crossed" for event in segmentation.events):
+            os._exit(1)
+        yield segmentation

@@ -213,6 +213,8 @@ def test_the_largest_tally_fits_its_checkpoint():
     scene.step(dict.fromkeys(range(60000, 60000 + MOST_THINGS), (400.5, 200.5)))
     for thing in scene.counter.tally.things.values():
         thing.label = "\U0001f600" * 100
+    tally, longest = scene.counter.tally, {"label": thing.label, "source": names[0], "dwell": 0.1}
+    tally.recent = [msgspec.structs.replace(event, **longest) for event in tally.recent]
     assert len(msgspec.msgpack.encode(scene.counter.tally)) < _TALLY_BYTES - 2000
     with pytest.raises(StreamsegError, match="256 objects"):
         scene.step(dict.fromkeys(range(MOST_THINGS + 1), HIDDEN))

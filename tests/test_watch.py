@@ -147,6 +147,17 @@ def test_counts_and_visits_outlive_a_process(tmp_path, node):
     assert {line["counts"]["zones"][ZONE]["occupancy"] for line in read_jsonl(lines)} == {1}
 
 
+def test_an_event_that_was_under_way_at_a_crash_is_written_once(tmp_path, graph):
+    graph.write_text(
+        graph.read_text().replace('["source", "events"]', '["source", "relay"]')
+        + '[nodes.relay]\ntype = "red_things:DiesAtACrossing"\ninputs = ["events"]\n'
+    )
+    done = cli("run", graph, "--live", "--events", "-")
+    events = list(map(json.loads, done.stdout.splitlines()))
+    assert "restarting it" in done.stderr and "crossed" in [event["type"] for event in events]
+    assert [event["number"] for event in events] == list(range(1, len(events) + 1))
+
+
 def test_metrics_hold_the_counts_and_no_stale_occupancy(tmp_path):
     def metric(*key):
         with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as response:

@@ -25,6 +25,7 @@ from streamseg.events.borders import GLITCH_SECONDS, Line, Passage, Sighting, Zo
 from streamseg.events.layout import Layout, Shape
 
 MOST_THINGS = 256
+RECENT_EVENTS = 64
 HIDDEN_SECONDS = 30.0  # after this, where a thing was says nothing of where it is
 _SIZE_SECONDS = 2.0  # the half-life of a thing's size, so that a mask in pieces keeps its margins
 
@@ -50,6 +51,7 @@ class Tally(msgspec.Struct, array_like=True):
     crossed: dict[str, dict[Direction, int]] = {}
     entered: dict[int, int] = {}
     things: dict[int, Thing] = {}
+    recent: list[Event] = []
 
 
 @dataclass
@@ -103,6 +105,8 @@ class EventCounter:
             if region.id not in statuses:
                 raise StreamsegError("events are about objects, but its input gives regions")
             self._see(region, statuses[region.id].label, time)
+        if self._events:
+            self.tally.recent = [*self.tally.recent, *self._events][-RECENT_EVENTS:]
         return self._events
 
     def counts(self) -> Counts:

@@ -63,6 +63,7 @@ class Segmentation(Message, frozen=True):
     extras: dict[str, Any] = {}  # anything that JSON can hold; it reaches every output
     events: list[Event] = []
     counts: Counts | None = None
+    earlier_events: list[Event] = []  # in an epoch's first frame: a restart may have lost them
 
     def __post_init__(self) -> None:
         if self.extras:
