@@ -31,8 +31,10 @@ from passers import LINE, STORY, ZONE, graph_for, passing, scene
 from prometheus_client.parser import text_string_to_metric_families
 
 import streamseg
+from streamseg.api.session import Session
 from streamseg.net import mailbox, published
 from streamseg.outputs.annotations import LINE_COLOUR, annotate
+from streamseg.runtime import graph_file
 
 GATE = {"gate": (60, 0, 60, 120)}
 
@@ -210,6 +212,22 @@ def test_a_line_outside_a_cameras_frame_gets_one_line(camera):
     done = cli("watch", camera.url, "--line", "a=0,60,201,60")
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert "outside the frame of 200x120" in done.stderr.splitlines()[-1]
+
+
+def test_the_help_names_lines_zones_and_outputs():
+    done = cli("watch", "--help")
+    assert done.returncode == 0
+    assert all(name in done.stdout for name in ("--line", "--zone", "--events", "--mqtt"))
+
+
+def test_a_slow_loop_over_a_live_source_gets_every_event(clip):
+    tables = graph_file.load(graph_for(clip, clip.parent))
+    events = []
+    for result in Session(tables, clip, {"live": True}, None, True).results():
+        events += result.events
+        time.sleep(1)
+    assert [event.number for event in events] == list(range(1, result.counts.events + 1))
+    assert (events[0].type, events[-1].type) == ("appeared", "left")
 
 
 def test_events_need_watching(clip):

@@ -70,12 +70,16 @@ def _captions(result: Result) -> Iterator[Legend]:
 
 @lru_cache(4096)
 def _as_written(character: str) -> str:
-    """An escape for what the font lacks, so that names stay apart. Builds of OpenCV differ."""
-    own, missing = (
+    """An escape for what the font lacks, so that names stay apart.
+
+    OpenCV 5 draws one sign for all of those, and OpenCV 4 a question mark for each byte.
+    """
+    own, *missing = (
         cv2.putText(np.zeros((40, 40), np.uint8), each, (4, 28), _FONT, 0.8, 255)
-        for each in (character, "\U0010fffd")
+        for each in (character, "\U0010fffd", "?" * len(character.encode()))
     )
-    return ascii(character)[1:-1] if np.array_equal(own, missing) else character
+    is_missing = any(np.array_equal(own, each) for each in missing)
+    return ascii(character)[1:-1] if is_missing else character
 
 
 def _write(image: Image, legend: Legend, taken: list[tuple[int, int, int, int]]) -> None:

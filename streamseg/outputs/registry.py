@@ -49,7 +49,7 @@ OUTPUTS = [
     Output("publish", "PORT, HOST:PORT or ipc://PATH.", Endpoint(), ".publisher:Publisher"),
     Output(
         "mqtt",
-        "Events, counts and occupancy, to mqtt[s]://HOST[:PORT][/PREFIX].",
+        "Events, counts and occupancy, to mqtt://HOST:PORT/PREFIX or mqtts://...",
         BrokerUrl(),
         ".mqtt:MqttWriter",
         files={"mqtt_ca_file": "The certificates to trust, in place of the system's."},
