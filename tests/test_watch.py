@@ -261,3 +261,20 @@ def test_a_new_frame_size_takes_the_line_along():
     assert results[-1].counts.lines["gate"] == streamseg.LineCounts(
         [(120, 0), (120, 240)], {"right": 0, "left": 0}
     )
+
+
+def test_pushed_frames_give_the_events_that_watch_does():
+    def told(results):
+        return [(e.type, e.id, e.index, e.direction) for result in results for e in result.events]
+
+    frames = passing()
+    pulled = told(streamseg.watch(frames, lines=GATE, settings={"source.fps": 30}))
+    with streamseg.Watcher(lines=GATE) as watcher:
+        pushed = told(watcher.push(frame, index / 30)[0] for index, frame in enumerate(frames))
+    assert pushed == pulled and pushed[0][0] == "appeared"
+
+
+def test_the_demo_counts_at_its_gate(tmp_path):
+    done = cli("demo", "--watch", "--max-frames=130", cwd=tmp_path)
+    assert done.returncode == 0 and "line gate: 1 crossed (1 right, 0 left)" in done.stderr
+    assert len(read_video(tmp_path / "streamseg-demo-watch.mp4")) == 130
