@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
 
-from streamseg.arrays import Field, LabelMap
+from streamseg.arrays import Field, Image, LabelMap
 from streamseg.base.errors import StreamsegError
 from streamseg.base.paths import user_path
 from streamseg.base.results import Stamp
@@ -79,7 +79,7 @@ class ObjectTracker(Node):
 
     Settings = ObjectSettings
     settings: ObjectSettings
-    inputs = (Picture, Superpixels)
+    inputs: tuple[type[Message], ...] = (Picture, Superpixels)
     outputs = (Segmentation,)
     on_request = (Evidence,)
     role = "objects"
@@ -134,13 +134,21 @@ class ObjectTracker(Node):
         self._auto_start.interrupt()
         self._light = LightMonitor()
 
-    def process(self, picture: Picture, superpixels: Superpixels) -> Iterator[Message]:
-        stamp, tracker = picture.stamp, self._tracker
-        images = picture.image, superpixels.image, superpixels.lab, superpixels.labels
-        is_relit = self._light.has_changed(superpixels.lab, superpixels.greyness, stamp.media_time)
+    def process(self, picture: Picture, pieces: Any) -> Iterator[Message]:
+        frame = self._frame(picture, pieces.image, pieces.lab, pieces.greyness)
+        frame.superpixels = pieces.labels
+        self._tracker.update(frame)
+        return self._results(picture, frame)
+
+    def _frame(self, picture: Picture, small: Image, lab: Image, greyness: float) -> VideoFrame:
+        time, index, image = picture.stamp.media_time, picture.stamp.index, picture.image
+        is_relit = self._light.has_changed(lab, greyness, time)
         light = self._light.is_grey, is_relit
-        frame = VideoFrame(picture.image.shape[:2], *images, stamp.media_time, stamp.index, *light)
-        tracker.update(frame)
+        none = np.zeros((0, 0), np.uint16)
+        return VideoFrame(image.shape[:2], image, small, lab, none, time, index, *light)
+
+    def _results(self, picture: Picture, frame: VideoFrame) -> Iterator[Message]:
+        stamp, tracker = picture.stamp, self._tracker
         if not tracker.has_begun:
             self._start()
         if self.settings.auto:

@@ -5,7 +5,7 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Matrix
 from streamseg.base.kernels import f32, kernel
-from streamseg.movers import parameters as P
+from streamseg.movers.parameters import STEADINESS
 
 _SIDE, _SPACING = 13, 18  # pixels, of the windows
 _LEAST_WINDOWS, _MOST_FOLLOWED = 8, 50
@@ -24,7 +24,7 @@ def align(
     windows = _measure(expected[0], frame[0], covered)
     in_place = _share_in_place(windows)
     windows = windows[windows[:, _COVERED] == 0]
-    if len(windows) < _LEAST_WINDOWS or np.median(windows[:, _SLIP]) < P.STEADINESS.at_rest:
+    if len(windows) < _LEAST_WINDOWS or np.median(windows[:, _SLIP]) < STEADINESS.at_rest:
         return frame, None, in_place
     strongest = np.argsort(-windows[:, _TEXTURE])[:_MOST_FOLLOWED]
     warp = _follow(expected[0], frame[0], windows[strongest, :2])
@@ -33,7 +33,7 @@ def align(
     planes, flags = expected.copy(), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     for plane, seen in zip(planes, frame, strict=True):  # what is out of view stays as expected
         cv2.warpAffine(seen, warp, plane.shape[::-1], plane, flags, cv2.BORDER_TRANSPARENT)
-    if _misfit(planes[0], expected[0]) >= P.STEADINESS.better * _misfit(frame[0], expected[0]):
+    if _misfit(planes[0], expected[0]) >= STEADINESS.better * _misfit(frame[0], expected[0]):
         return frame, None, in_place  # it has followed the traffic, or the waves
     return planes, warp, _share_in_place(_measure(expected[0], planes[0], covered))
 
@@ -46,9 +46,9 @@ def shift_of(warp: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
 
 def _share_in_place(windows: Matrix) -> float:
     """Of the uncovered. Faint texture may be the codec's, and a plain scene counts as in place."""
-    weights = windows[:, _TEXTURE] / (windows[:, _TEXTURE] + P.STEADINESS.faint)
+    weights = windows[:, _TEXTURE] / (windows[:, _TEXTURE] + STEADINESS.faint)
     plainness, weights = 4 / (1 + weights.sum()) ** 2, weights * (windows[:, _COVERED] == 0)
-    in_place = weights @ (windows[:, _SLIP] < P.STEADINESS.in_place)
+    in_place = weights @ (windows[:, _SLIP] < STEADINESS.in_place)
     return float((in_place + plainness) / (weights.sum() + plainness))
 
 
@@ -68,7 +68,7 @@ def _follow(expected: Matrix, light: Matrix, places: Matrix) -> np.ndarray | Non
     warp = cv2.estimateAffinePartial2D(places, found[0], None, cv2.RANSAC, 1.0, 60)[0]
     if warp is None:
         return None
-    is_near = np.abs(shift_of(warp, light.shape)).max() < P.STEADINESS.reach * light.size**0.5
+    is_near = np.abs(shift_of(warp, light.shape)).max() < STEADINESS.reach * light.size**0.5
     return warp if is_near else None
 
 

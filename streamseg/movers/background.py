@@ -5,23 +5,24 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, Matrix
 from streamseg.base.kernels import f32, kernel
-from streamseg.movers import parameters as P
 from streamseg.movers.light import relight
-from streamseg.movers.parameters import Learning, Noise
+from streamseg.movers.parameters import LEARNING, NOISE, Learning, Noise
 from streamseg.vision.averaging import learning_rate
 
 _FIRST_VARIANCES = np.array([25, 4, 9], np.float32)[:, None, None]
+_BELT = 8  # pixels of a thing, in a column, that may look like the background
 _FLIPS, _LAST, _COLOUR, _RESTED, _SHOWN = range(5)  # the planes of a pixel's history
 
 
 class BackgroundModel:
-    """One Gaussian a pixel over brightness, chroma and gradient. Nothing is learnt under a mover."""
+    """One Gaussian a pixel over brightness, chroma and gradient. It learns outside the movers."""
 
     def __init__(self, planes: Field) -> None:
         self._mean, self.expected = planes.copy(), planes
         self._variances = np.ones_like(planes) * _FIRST_VARIANCES
         self._deviations = np.zeros_like(planes)
         self._history = np.zeros((5, *planes.shape[1:]), np.float32)
+        self.changed: ByteMap = np.zeros(planes.shape[1:], np.uint8)  # in shadow too
         self.age = 0.0
 
     @property
@@ -40,15 +41,19 @@ class BackgroundModel:
 
     def compare(self, planes: Field) -> Matrix:
         """Each pixel's log-odds of being something else."""
-        return _compare(planes, self.expected, self._variances, self._deviations, P.NOISE)
+        odds, self.changed = _compare(
+            planes, self.expected, self._variances, self._deviations, NOISE
+        )
+        _unshade(odds, self.changed, NOISE.surest)
+        return odds
 
     def learn(self, planes: Field, odds: Matrix, covered: ByteMap, seconds: float) -> None:
         """Take in the frame last compared."""
         self.age += seconds
-        shares = _note(planes[0], odds, covered, seconds, self._history, P.LEARNING)
+        shares = _note(planes[0], odds, covered, seconds, self._history, LEARNING)
         mean_rate, variance_rate = (
             learning_rate(seconds, min(memory, self.age + 1e-6))
-            for memory in (P.LEARNING.mean_seconds, P.LEARNING.variance_seconds)
+            for memory in (LEARNING.mean_seconds, LEARNING.variance_seconds)
         )
         _approach(self._mean, self.expected, planes, shares, mean_rate)
         _approach(self._variances, self._variances, self._deviations, shares, variance_rate)
@@ -90,12 +95,13 @@ def _split(pixels: Image) -> Field:
 @kernel
 def _compare(
     planes: Field, expected: Field, variances: Field, deviations: Field, noise: Noise
-) -> Matrix:
+) -> tuple[Matrix, ByteMap]:
     """A shadow scales brightness, chroma and gradient alike, so it only counts for its darkness."""
     rows, row = planes.shape[1:]
     odds = np.full((rows, row), -f32(noise.surest), np.float32)
+    shaded = np.zeros((rows, row), np.uint8)
     if min(rows, row) < 3:
-        return odds
+        return odds, shaded
     # Flat views, each shifted to the second row, let the loop vectorise.
     up, old_up = planes[0].ravel(), expected[0].ravel()
     seen, left, right, down = up[row:], up[row - 1 :], up[row + 1 :], up[2 * row :]
@@ -106,6 +112,7 @@ def _compare(
     old, new = variances.reshape(3, -1), deviations.reshape(3, -1)
     lights, chromas, slopes = old[0, row:], old[1, row:], old[2, row:]
     new_lights, new_chromas, new_slopes = new[0, row:], new[1, row:], new[2, row:]
+    is_shaded = shaded.ravel()[row:]
     one, half, most = f32(1), f32(0.5), f32(noise.outlier)
     for i in range((rows - 2) * row):
         ratio = (seen[i] + f32(8)) / (known[i] + f32(8))
@@ -125,6 +132,7 @@ def _compare(
         new_slopes[i] = min(slope, most * of_slope)
         own = min(light / of_light, f32(noise.shadow * noise.threshold) + unshaded / of_light)
         own += chroma / of_chroma
+        is_shaded[i] = light > f32(noise.threshold) * of_light
         # A gradient also changes beside a thing, so it can only back up the pixel's own change.
         total = (own + min(slope / of_slope, f32(2) * own)) * f32(1 / noise.threshold)
         out[i] = min(
@@ -132,7 +140,24 @@ def _compare(
         )
     odds[0], odds[-1] = odds[1], odds[-2]
     odds[:, 0], odds[:, -1] = odds[:, 1], odds[:, -2]
-    return odds
+    return odds, shaded
+
+
+@kernel
+def _unshade(odds: Matrix, shaded: ByteMap, surest: float) -> None:
+    """Shadows lie beside and below things. What has a mover above and below it is a grey shirt."""
+    rows, columns = odds.shape
+    slack = np.zeros((2, rows, columns), np.uint8)  # 0 where a run from above, or below, has ended
+    for side, step in ((0, 1), (1, -1)):
+        for row_number in range(1, rows):
+            y = row_number if step > 0 else rows - 1 - row_number
+            now, last, row, dark = slack[side, y], slack[side, y - step], odds[y], shaded[y]
+            for x in range(columns):
+                is_kept = (row[x] >= f32(surest)) | ((last[x] > 0) & (dark[x] > 0))
+                now[x] = _BELT if is_kept else max(last[x], 1) - 1
+    above, below, out, dark = slack[0].ravel(), slack[1].ravel(), odds.ravel(), shaded.ravel()
+    for i in range(len(out)):
+        out[i] = f32(surest) if (above[i] > 0) & (below[i] > 0) & (dark[i] > 0) else out[i]
 
 
 @kernel

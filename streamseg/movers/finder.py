@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image
-from streamseg.movers import parameters as P
 from streamseg.movers.alignment import align, shift_of
 from streamseg.movers.background import BackgroundModel, planes_of
-from streamseg.movers.blobs import settled, solid_mask
+from streamseg.movers.blobs import settled, solid_mask, with_shadows
 from streamseg.movers.own_motion import OwnMotion
+from streamseg.movers.parameters import LIGHT
 from streamseg.movers.steadiness import Steadiness
 
 PARK_SECONDS = 120.0
@@ -24,6 +24,9 @@ class Movers(NamedTuple):
 
 class MoverFinder:
     """Follows a stream of reduced BGR frames."""
+
+    _mask: ByteMap  # the last one
+    _covered: ByteMap  # the same in the model's view, with its rim and shadows
 
     def __init__(self, park_seconds: float = PARK_SECONDS) -> None:
         self._park_seconds = park_seconds
@@ -68,7 +71,7 @@ class MoverFinder:
         if gone is not None:
             model.replace(planes, gone)
             mask &= 1 - gone
-        self._covered = cv2.dilate(mask, None, iterations=2)
+        self._covered = with_shadows(mask, model.changed)
         model.learn(planes, odds, self._covered, seconds)
         self._mask = mask if warp is None else _warped(mask, warp)
         return self._mask
@@ -80,10 +83,10 @@ class MoverFinder:
 
 def _is_sudden(mask: ByteMap, covered: ByteMap) -> bool:
     """Whether much has changed far from all movers, and from the rim at which new ones enter."""
-    least = P.LIGHT.sudden * mask.size
+    least = LIGHT.sudden * mask.size
     if cv2.countNonZero(mask) < least:
         return False
-    reach = np.ones((int(P.LIGHT.reach * mask.size**0.5),) * 2, np.uint8)
+    reach = np.ones((int(LIGHT.reach * mask.size**0.5),) * 2, np.uint8)
     near = cv2.dilate(covered, reach, borderType=cv2.BORDER_CONSTANT, borderValue=1)
     return cv2.countNonZero(mask & (1 - near)) > least
 

@@ -10,20 +10,21 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Floats, Matrix
 from streamseg.base.kernels import f32, kernel
-from streamseg.movers import parameters as P
+from streamseg.movers.parameters import LIGHT
 
 _STEP = 6  # pixels between samples
 _BLACK = 8.0  # added to brightness before a ratio is taken
+_CLIPPED = 225.0
 _LEAST_SAMPLES = 16
 
 
 def relight(mean: Field, planes: Field, covered: ByteMap) -> Field:
     """`mean` is the model and `planes` the frame: Y, Cr and Cb, with 0 for grey."""
-    exposure, weights, gains = _fit(mean, planes, covered, P.LIGHT.outlier)
-    sigma = P.LIGHT.patch * weights.size**0.5
+    exposure, weights, gains = _fit(mean, planes, covered, LIGHT.outlier)
+    sigma = LIGHT.patch * weights.size**0.5
     sums, total = (cv2.GaussianBlur(each, (0, 0), sigma) for each in (gains, weights))
     local = cv2.resize(1 + sums / (total + np.float32(0.05)), covered.shape[::-1])
-    return _apply(mean, exposure, local)
+    return _apply(mean, exposure, local, planes[0])
 
 
 @kernel
@@ -72,13 +73,14 @@ def _fit(
 
 
 @kernel
-def _apply(mean: Field, exposure: Floats, local: Matrix) -> Field:
+def _apply(mean: Field, exposure: Floats, local: Matrix, frame: Matrix) -> Field:
     expected, gains, black = np.empty_like(mean), local.ravel(), f32(_BLACK)
-    known, light = mean[0].ravel(), expected[0].ravel()
+    known, light, seen = mean[0].ravel(), expected[0].ravel(), frame.ravel()
     gain, offset, saturation = exposure[0], exposure[1], exposure[2]
     for i in range(len(light)):
         level = (gain * known[i] + offset + black) * gains[i] - black
-        light[i] = min(max(level, f32(0)), f32(255))
+        least = seen[i] if known[i] > f32(_CLIPPED) else f32(0)  # how bright it is was never seen
+        light[i] = min(max(level, least), f32(255))
     for plane in range(1, 3):
         known, chroma, tint = mean[plane].ravel(), expected[plane].ravel(), exposure[2 + plane]
         for i in range(len(light)):

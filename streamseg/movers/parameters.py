@@ -47,7 +47,7 @@ class Shaping(NamedTuple):
     reach: float = 0.75  # what a pixel passes to its neighbour, unless a new edge parts them
     edge: float = 12.0  # the step, in levels, that halves it
     least_area: float = 0.0003  # of the frame
-    closing: int = 5  # pixels
+    closing: int = 3  # pixels
 
 
 class Ghosts(NamedTuple):
@@ -56,11 +56,13 @@ class Ghosts(NamedTuple):
     rest_seconds: float = 0.2  # before the test
     known_seconds: float = 1.0  # for which background must have shown, to be believed
     margin: float = 2.0  # the ratio of the two edges that overturns such background
+    same_texture: float = 0.8  # the correlation from which a resting blob is only a light
+    whole: float = 0.7  # the share of its blob that must then be at rest
     open_outline: float = 0.3  # the least share of the outline that must border on background
 
 
 class Steadiness(NamedTuple):
-    """Whether the camera is fixed. Shares are of the model's textured windows, that are in place."""
+    """Whether the camera is fixed, by the share of the model's textured windows in place."""
 
     at_rest: float = 0.2  # pixels; less is not worth the blur of a warp
     in_place: float = 0.3  # pixels

@@ -1,6 +1,6 @@
 """Moves all the objects of a frame on together."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import partial
 
 import cv2
@@ -15,19 +15,20 @@ from streamseg.objects.track import Track
 _LEAST_SHARED = 4  # objects: with fewer, passing the GIL to and fro costs what a thread gains
 
 
-def advance(tracks: Mapping[int, Track], frame: VideoFrame) -> None:
+def advance(tracks: Mapping[int, Track], frame: VideoFrame, guided: Container[int] = ()) -> None:
     """Each is told where others showed a frame ago, so the order of their turns is no matter."""
-    held = _held(tracks, frame) if len(tracks) > 1 else None
+    waiting = [object_id for object_id in tracks if object_id not in guided]
+    held = _held(tracks, frame) if waiting and len(tracks) > 1 else None
 
     def update(object_id: int) -> None:
         taken = None if held is None else ((held != 0) & (held != object_id)).view(np.uint8)
         tracks[object_id].update(frame, taken)
 
     has_network = any(track.tracker and "deep" in track.tracker.cues for track in tracks.values())
-    if has_network or len(tracks) >= _LEAST_SHARED:
-        share(partial(update, object_id) for object_id in tracks)
+    if has_network or len(waiting) >= _LEAST_SHARED:
+        share(partial(update, object_id) for object_id in waiting)
     else:
-        for object_id in tracks:
+        for object_id in waiting:
             update(object_id)
 
 

@@ -50,8 +50,11 @@ def tabulate(
         state = "occluded" if track.state == "tracked" and not area else track.state
         record, confidence = records[object_id], round(float(track.confidence), 3) if area else 0.0
         state = state if record.dormant_since is None else "lost"
+        is_moving = state == "tracked" and track.is_moving
         said = record.label, record.score, record.class_id
-        statuses.append(ObjectStatus(object_id, state, confidence, track.found_at, *said))
+        statuses.append(
+            ObjectStatus(object_id, state, confidence, track.found_at, *said, is_moving)
+        )
     return regions, statuses
 
 

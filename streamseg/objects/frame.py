@@ -17,7 +17,7 @@ class VideoFrame:
     picture: Image  # BGR; smaller than `shape` once the frame is old
     small: Image  # reduced, BGR
     lab: Image  # reduced
-    superpixels: LabelMap  # reduced
+    superpixels: LabelMap  # reduced; empty where only the paper's cues would need them
     time: float
     index: int
     is_grey: bool = False
@@ -53,6 +53,11 @@ class VideoFrame:
     def size(self) -> np.ndarray:
         """The frame's width and height."""
         return np.array(self.shape[::-1], float)
+
+    @cached_property
+    def scale(self) -> np.ndarray:
+        """A reduced pixel's width and height."""
+        return self.size / self.small.shape[1::-1]
 
     @property
     def area(self) -> int:

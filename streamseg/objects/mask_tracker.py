@@ -33,6 +33,8 @@ class MaskTracker:
         centre = centre + self.velocity * seconds
         window = window_around(centre, size, frame.shape, self.crop.window)
         self._fit(window)
+        if self._is_stale:
+            self._learn_afresh(self.crop, self.mask)
         crop = Crop(frame, window, self.crop.shape)
         if frame.is_relit:
             self._relight(crop)
@@ -59,23 +61,32 @@ class MaskTracker:
 
     def accept(self, crop: Crop, mask: ByteMap, pace: float = 1.0) -> None:
         """Move on to a proposal. A `pace` below 1 learns less from it."""
-        seconds = crop.frame.time - self.crop.frame.time
-        if seconds > 0:
-            moved = (crop.centroid_of(mask) - self.crop.centroid_of(self.mask)) / seconds
-            self.velocity = self.velocity + FOLLOWING.momentum * (moved - self.velocity)
-        self.crop, self.mask = crop, mask
+        seconds = self._move(crop, mask)
         if self.learnt_at == crop.frame.index:  # the cut teaches better than the carried mask did
             self._learn_afresh(crop, mask)
         else:
             self._learn(seconds * pace)
 
+    def pass_by(self, crop: Crop, mask: ByteMap) -> None:
+        """Move on to a mask from elsewhere. The cues learn only once they are needed again."""
+        self._move(crop, mask)
+        self.evidence, self._is_stale = {}, True
+
     def jump(self, crop: Crop, mask: ByteMap) -> None:
         """Go on from where the object was found again."""
         self.crop, self.mask, self.velocity = crop, mask, np.zeros(2)
-        if crop.is_grey == self._is_grey:
+        if crop.is_grey == self._is_grey and not self._is_stale:
             self._learn(FOLLOWING.find_seconds)
         else:
             self._learn_afresh(crop, mask)
+
+    def _move(self, crop: Crop, mask: ByteMap) -> float:
+        seconds = crop.frame.time - self.crop.frame.time
+        if seconds > 0:
+            moved = (crop.centroid_of(mask) - self.crop.centroid_of(self.mask)) / seconds
+            self.velocity = self.velocity + FOLLOWING.momentum * (moved - self.velocity)
+        self.crop, self.mask = crop, mask
+        return seconds
 
     def _fit(self, window: Box) -> None:
         """Flow compares crops of one shape, so the last is redrawn when the object outgrows it."""
@@ -106,7 +117,7 @@ class MaskTracker:
             weights["motion"] *= MOTION.grey_gain
         self.cues = {name: config.cues[name]() for name in weights}
         self._priors = np.array(list(weights.values()), np.float32)
-        self.learnt_at = crop.frame.index
+        self.learnt_at, self._is_stale = crop.frame.index, False
         for cue in self.cues.values():
             cue.learn(crop, mask, 0.0)
 

@@ -1,6 +1,6 @@
 """All the objects of one stream: their ids, their starts, and one label image without overlaps."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -81,14 +81,23 @@ class MultiTracker:
             track.interrupt()
 
     def update(self, frame: VideoFrame) -> None:
+        present = self.receive(frame)
+        frame.differences = self._background.compare(frame)
+        self.follow(present)
+        shown = (track.tracker for track in present.values() if track.state == "tracked")
+        self._background.learn((each.crop, each.mask) for each in shown if each)
+
+    def receive(self, frame: VideoFrame) -> dict[int, Track]:
+        """The first half of `update`. Returns the tracks that are to be moved on to the frame."""
         self._catch_up.step()
         self._history.append(frame)
         self.given = None
-        present = self.present
-        frame.differences = self._background.compare(frame)
-        advance(present, frame)
-        shown = (track.tracker for track in present.values() if track.state == "tracked")
-        self._background.learn((each.crop, each.mask) for each in shown if each)
+        return self.present
+
+    def follow(self, present: Mapping[int, Track], guided: Container[int] = ()) -> None:
+        """The second half. Those that are `guided` have been moved on already."""
+        frame = self._history.at(None)
+        advance(present, frame, guided)
         for object_id, track in present.items():
             if object_id not in self._catch_up:
                 note(track, self.records[object_id].trail, frame)
@@ -131,6 +140,7 @@ class MultiTracker:
         start: starts.Start,
         object_id: int = 0,
         again: Callable[[VideoFrame], starts.Start] | None = None,
+        is_vouched_for: bool = True,
     ) -> int:
         self._check_room(1)
         track = begin(self._config, start)
@@ -140,7 +150,7 @@ class MultiTracker:
             self._checkpoint[0] = object_id
         self._checkpoint[0] = max(self._checkpoint[0], object_id)
         self.tracks[object_id], self.given = track, None
-        self.records[object_id] = Record()
+        self.records[object_id] = Record(is_vouched_for=is_vouched_for)
         self._carry(object_id, start, is_placed=True)
         self._save()
         return object_id

@@ -148,6 +148,8 @@ class Life(NamedTuple):
     dwindled: float = 0.4  # below this, look for the rest of it elsewhere
     healthy: float = 0.75  # a search starts from the last frame with this much
     regrowth: float = 1.5  # a find must be this many times what still shows
+    moving: float = 0.15  # of its size a second; it is at rest again below half of that
+    pace_seconds: float = 0.5  # over which that speed is taken
     edge: float = 0.02  # of the frame: so near its edge counts as on it, for a given box too
 
 
@@ -263,6 +265,61 @@ class Noticing(NamedTuple):
     most_overlap: float = 0.25  # of a still thing's colours with those around it
 
 
+class Guiding(NamedTuple):
+    """Things and blobs. Overlaps are of boxes, and distances are between appearances."""
+
+    margin: float = 0.3  # of its size, around each box
+    margin_per_second: float = 0.5  # and more, while the thing is hidden
+    least_overlap: float = 0.12
+    least_ratio: float = 0.3  # of the two areas
+    least_cover: float = 0.2  # of its expected mask, by a blob that it joins
+    joining: float = 0.25  # how well a blob of its own must fit, for it not to join a larger one
+    newcomer: float = 0.6  # what is left of the fit to a blob that was another's a frame ago
+    looks: float = 1.5  # the power of the likeness in that fit
+    stranger: float = 0.55  # the distance from which a blob is not a hidden thing
+    same: float = 0.35  # and below which it is one whose place is not known
+    leap: float = 0.5  # the share of a change in size that is not taken for motion
+    in_one_piece: float = 0.9  # of its area
+    size_seconds: float = 0.3
+    velocity_seconds: float = 0.5
+    alone: float = 0.95  # the confidence in a blob of its own,
+    in_group: float = 0.8  # and in a share of one
+    exit_seconds: float = 0.6  # from vanishing at the frame's edge until it is retired
+    hidden_seconds: float = 3.0  # the same, elsewhere
+    unmoved_seconds: float = 10.0  # the same, for one that only the cut follows
+
+
+class Groups(NamedTuple):
+    """A merged blob and its things' templates. A pixel of the right colour scores 1."""
+
+    reach: float = 0.35  # of a thing's size: how far it may be from where it was expected
+    inertia: float = 0.15  # the cost of that far
+    colour: float = 15.0  # the Lab distance that scores a half
+    covering: float = 0.4  # for any pixel of the blob
+    empty: float = 0.4  # against one outside it
+    nearness: float = 0.3  # against a pixel at one size from the thing's centre
+    crumb: float = 0.2  # of a share's largest part; smaller ones are dropped
+    own: float = 0.85  # of its area, that the better fit keeps from the others
+    least_shown: float = 0.25  # of a thing's area; with less, it is hidden
+
+
+class Arriving(NamedTuple):
+    """When a blob gets an id. Sizes are the root of an area."""
+
+    seconds: float = 0.3  # less for one that goes further than it must
+    frames: int = 3
+    absence_seconds: float = 0.15
+    least_area: float = 0.0006  # of the frame
+    way: float = 2.5  # reduced pixels that it must have gone,
+    way_share: float = 0.1  # and this share of its size
+    near: float = 0.2  # of a thing's size: a blob within this may be a part of it
+    parting_seconds: float = 0.4  # for such a part, and with a moving camera
+    apart: float = 0.3  # of their joint size: the gap from which two parts are two things,
+    stretched: float = 1.15  # if together they have outgrown the thing by this much
+    sibling: float = 0.3  # of the larger part's area, for two that move side by side
+
+
+THINGS, GROUPS, NEWCOMERS = Guiding(), Groups(), Arriving()
 BACKGROUND = BackgroundModel()
 MEMORY, WINDOW, HISTOGRAMS, REGRESSION = Memory(), Window(), Histograms(), Regression()
 SHAPE, MOTION, PAPER, WEIGHTING = ShapePrior(), Motion(), Paper(), Weighting()

@@ -27,11 +27,12 @@ class Record:
     missed_at: float = -np.inf
     misses: int = 0  # frames in a row whose detections left it out
     dormant_since: float | None = None  # it is not followed, but a detection can still claim it
+    is_vouched_for: bool = False  # a user or a detector says that it is a thing, moving or not
 
     def name(self, label: str | None, class_id: int | None, score: float) -> None:
         if label is not None:
             self.label, self.class_id = label, class_id
-        self.score = score
+        self.score, self.is_vouched_for = score, True
 
     def confirm(self, time: float, box: np.ndarray, colours: Floats) -> None:
         self.confirmed_at, self.confirmed_box, self.colours = time, box, colours

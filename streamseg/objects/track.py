@@ -21,6 +21,7 @@ from streamseg.objects.mask_tracker import MaskTracker
 from streamseg.objects.paper_tracker import PaperTracker
 from streamseg.objects.parameters import LIFE, MEMORY
 from streamseg.objects.search import Search, Sighting
+from streamseg.vision.averaging import blend
 
 
 class Track:
@@ -42,6 +43,13 @@ class Track:
         self._sought_at = -math.inf
         self._last_good: tuple[Appearance, Sighting] | None = None
         self._search: Search | None = None
+        self.is_guided = False  # its mask came from the movers
+        self.is_moving, self._pace = False, np.zeros(2)
+        self._began = 0.0
+
+    @property
+    def seen_at(self) -> float:
+        return self._seen_at or 0.0
 
     @property
     def confidence(self) -> float:
@@ -52,12 +60,37 @@ class Track:
         self.tracker, self.appearance = None, Appearance.of(crop, mask)
         self._trust.anchor = self.appearance
         self._resume(crop, mask, LIFE.given)
+        self._began = crop.frame.time
 
     def correct(self, crop: Crop, mask: ByteMap) -> None:
         """It is known to be here. The frame may be an old one: `update` then goes on from there."""
         self.reconsider, self.appearance = None, Appearance.of(crop, mask)
         self._trust.anchor = self.appearance
         self._resume(crop, mask, LIFE.given)
+
+    def guide(self, crop: Crop, mask: ByteMap, confidence: float, is_alone: bool) -> None:
+        """Movers have given its mask in the next frame. In a group, it learns nothing."""
+        if self.state != "tracked":
+            self.found_at = crop.frame.index
+        if not self.tracker:
+            self._resume(crop, mask, confidence)
+        assert self.tracker
+        seconds = crop.frame.time - self.tracker.crop.frame.time
+        if is_alone:
+            seen = Appearance.of(crop, mask)
+            memory = min(MEMORY.recent, crop.frame.time - self._began + 1e-6)
+            self.appearance = self._trust.anchor = self.appearance.blended(seen, seconds, memory)
+        self.tracker.pass_by(crop, mask)
+        self.odds, self.reconsider = mask.astype(np.float32), None
+        self._trust.restart(confidence)
+        self._is_following = self.is_guided = True
+        self._show(is_good=is_alone)
+
+    def hide(self, frame: VideoFrame, has_left: bool) -> None:
+        """Movers show nothing of it in the next frame."""
+        self._seen_at = frame.time if self._seen_at is None else self._seen_at
+        self._is_following = False
+        self._hide(has_left)
 
     def interrupt(self) -> None:
         """The next frame will not continue the last, so only the appearance still holds."""
@@ -66,6 +99,7 @@ class Track:
 
     def update(self, frame: VideoFrame, taken: ByteMap | None) -> None:
         """`taken` marks, at the reduced size, where the other objects were a frame ago."""
+        self.is_guided = False
         if self.reconsider:
             start, self.reconsider = self.reconsider(frame), None
             self.place(*start)
@@ -148,7 +182,7 @@ class Track:
         else:
             kind = PaperTracker if self._config.is_paper else MaskTracker
             self.tracker = kind(self._config, crop, mask)
-        self.odds = mask.astype(np.float32)
+        self.odds, self.is_guided = mask.astype(np.float32), False
         self._trust.restart(confidence)
         self._is_following, self._sought_at = True, -math.inf
         self._show(is_good=True)
@@ -156,6 +190,12 @@ class Track:
     def _show(self, is_good: bool) -> None:
         tracker = self.tracker
         assert tracker
+        frame = tracker.crop.frame
+        self._pace = blend(
+            self._pace, tracker.velocity, abs(frame.time - self.seen_at), LIFE.pace_seconds
+        )
+        speed = math.hypot(*self._pace) / (self.appearance.area * frame.area) ** 0.5
+        self.is_moving = speed > LIFE.moving / (1 + self.is_moving)
         self.state, self._seen_at, self.has_expired = "tracked", tracker.crop.frame.time, False
         if is_good:
             sighting = Sighting(tracker.crop, tracker.mask, tracker.velocity)

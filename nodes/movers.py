@@ -1,0 +1,40 @@
+"""Marks what moves."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta
+
+from streamseg.arrays import ByteMap, Image
+from streamseg.movers.finder import PARK_SECONDS, MoverFinder
+from streamseg.runtime.messages import Frame, Message
+from streamseg.runtime.node import Node, NodeSettings
+
+
+class MoverMask(Message, frozen=True):
+    image: Image  # the reduced frame, BGR
+    mask: ByteMap
+    is_fixed: bool  # the camera is, so that the mask also holds things that have stopped
+
+
+class MoverSettings(NodeSettings, frozen=True):
+    park_seconds: Annotated[
+        float, Meta(ge=1, le=86_400, description="at rest, before a thing joins the background")
+    ] = PARK_SECONDS
+
+
+class MoverNode(Node):
+    """What differs from a fixed camera's background, or moves against a moving one's motion."""
+
+    Settings = MoverSettings
+    settings: MoverSettings
+    inputs = (Frame,)
+    outputs = (MoverMask,)
+
+    def open(self) -> None:
+        # It outlasts an epoch, or whoever stands still at a reconnection would become background.
+        self._finder = MoverFinder(self.settings.park_seconds)
+
+    def process(self, frame: Frame) -> Iterator[MoverMask]:
+        movers = self._finder.update(frame.image, frame.stamp.media_time)
+        yield MoverMask(frame.stamp, frame.image, *movers)
