@@ -5,9 +5,9 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, Matrix
 from streamseg.base.kernels import f32, kernel
-from streamseg.movers.light import relight
 from streamseg.movers.parameters import LEARNING, NOISE, Learning, Noise
 from streamseg.vision.averaging import learning_rate
+from streamseg.vision.relighting import relight, split_planes
 
 _FIRST_VARIANCES = np.array([25, 4, 9], np.float32)[:, None, None]
 _BELT = 8  # pixels of a thing, in a column, that may look like the background
@@ -79,17 +79,7 @@ class BackgroundModel:
 
 def planes_of(image: Image) -> Field:
     """Y, Cr and Cb, with 0 for grey: (3, rows, columns)."""
-    return _split(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb))
-
-
-@kernel
-def _split(pixels: Image) -> Field:
-    planes, flat = np.empty((3, pixels.shape[0], pixels.shape[1]), np.float32), pixels.ravel()
-    light, red, blue = planes[0].ravel(), planes[1].ravel(), planes[2].ravel()
-    for i in range(len(light)):
-        light[i] = flat[3 * i]
-        red[i], blue[i] = f32(flat[3 * i + 1]) - f32(128), f32(flat[3 * i + 2]) - f32(128)
-    return planes
+    return split_planes(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb))
 
 
 @kernel

@@ -33,10 +33,8 @@ class Learning(NamedTuple):
 
 
 class Light(NamedTuple):
-    """Exposure, and light that changes over a part of the scene."""
+    """Light that changes at once over a part of the scene."""
 
-    patch: float = 0.08  # of the frame's size: the finest detail of such light
-    outlier: float = 0.15  # a pixel that differs by this share of its brightness is no longer light
     sudden: float = 0.12  # of the frame: a change of so much at once is one of light,
     reach: float = 0.2  # unless it lies within half this share of the frame's size of a mover
 

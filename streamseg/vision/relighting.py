@@ -8,10 +8,11 @@ least squares, outside the last frame's movers.
 import cv2
 import numpy as np
 
-from streamseg.arrays import ByteMap, Field, Floats, Matrix
+from streamseg.arrays import ByteMap, Field, Floats, Image, Matrix
 from streamseg.base.kernels import f32, kernel
-from streamseg.movers.parameters import LIGHT
 
+_PATCH = 0.08  # of the frame's size: the finest detail of the light
+_OUTLIER = 0.15  # a pixel that differs by this share of its brightness is no longer light
 _STEP = 6  # pixels between samples
 _BLACK = 8.0  # added to brightness before a ratio is taken
 _CLIPPED = 225.0
@@ -19,12 +20,23 @@ _LEAST_SAMPLES = 16
 
 
 def relight(mean: Field, planes: Field, covered: ByteMap) -> Field:
-    """`mean` is the model and `planes` the frame: Y, Cr and Cb, with 0 for grey."""
-    exposure, weights, gains = _fit(mean, planes, covered, LIGHT.outlier)
-    sigma = LIGHT.patch * weights.size**0.5
+    """`mean` is the model and `planes` the frame, both as from `split_planes`."""
+    exposure, weights, gains = _fit(mean, planes, covered, _OUTLIER)
+    sigma = _PATCH * weights.size**0.5
     sums, total = (cv2.GaussianBlur(each, (0, 0), sigma) for each in (gains, weights))
     local = cv2.resize(1 + sums / (total + np.float32(0.05)), covered.shape[::-1])
     return _apply(mean, exposure, local, planes[0])
+
+
+@kernel
+def split_planes(pixels: Image) -> Field:
+    """8-bit YCrCb or Lab as brightness and two chromas, with 0 for grey: (3, rows, columns)."""
+    planes, flat = np.empty((3, pixels.shape[0], pixels.shape[1]), np.float32), pixels.ravel()
+    light, red, blue = planes[0].ravel(), planes[1].ravel(), planes[2].ravel()
+    for i in range(len(light)):
+        light[i] = flat[3 * i]
+        red[i], blue[i] = f32(flat[3 * i + 1]) - f32(128), f32(flat[3 * i + 2]) - f32(128)
+    return planes
 
 
 @kernel
