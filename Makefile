@@ -20,6 +20,7 @@ MAIN_PATHS := \
 	tests/test_viewer.py::test_clicks_boxes_layers_and_the_slider \
 	tests/test_watch.py::test_every_output_holds_the_same_events \
 	tests/test_watch.py::test_the_overlay_writes_any_name \
+	tests/test_things.py::test_ids_hold_through_a_crossing \
 	tests/test_mqtt.py::test_a_file_gives_its_events_its_counts_and_its_end \
 	tests/test_mqtt.py::test_events_wait_for_a_broker_that_comes_late_or_comes_back \
 	tests/test_kernels.py

@@ -274,7 +274,10 @@ def test_pushed_frames_give_the_events_that_watch_does():
     assert pushed == pulled and pushed[0][0] == "appeared"
 
 
-def test_the_demo_counts_at_its_gate(tmp_path):
-    done = cli("demo", "--watch", "--max-frames=130", cwd=tmp_path)
-    assert done.returncode == 0 and "line gate: 1 crossed (1 right, 0 left)" in done.stderr
-    assert len(read_video(tmp_path / "streamseg-demo-watch.mp4")) == 130
+def test_the_demo_counts_at_its_gate_and_on_its_lawn(tmp_path):
+    done = cli("demo", "--watch", "--jsonl=o.jsonl", cwd=tmp_path)
+    assert done.returncode == 0 and "line gate: 3 crossed (2 right, 1 left)" in done.stderr
+    assert "zone lawn: 1 entered, 1 exited, 0 inside" in done.stderr
+    lines = read_jsonl(tmp_path / "o.jsonl")
+    assert {each["id"] for line in lines for each in line["objects"]} == {1, 2, 3}
+    assert len(read_video(tmp_path / "streamseg-demo-watch.mp4")) == len(lines) == 360
