@@ -45,11 +45,13 @@ def shift_of(warp: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _share_in_place(windows: Matrix) -> float:
-    """Of the uncovered. Faint texture may be the codec's, and a plain scene counts as in place."""
+    """Faint texture may be the codec's, and a plain scene counts as in place."""
     weights = windows[:, _TEXTURE] / (windows[:, _TEXTURE] + STEADINESS.faint)
-    plainness, weights = 4 / (1 + weights.sum()) ** 2, weights * (windows[:, _COVERED] == 0)
-    in_place = weights @ (windows[:, _SLIP] < STEADINESS.in_place)
-    return float((in_place + plainness) / (weights.sum() + plainness))
+    plainness = 4 / (1 + weights.sum()) ** 2
+    is_free = windows[:, _COVERED] == 0
+    in_place = weights @ (is_free & (windows[:, _SLIP] < STEADINESS.in_place))
+    total = weights @ np.where(is_free, 1, STEADINESS.hidden)
+    return float((in_place + plainness) / (total + plainness))
 
 
 def _misfit(light: Matrix, expected: Matrix) -> float:

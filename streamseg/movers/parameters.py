@@ -68,8 +68,12 @@ class Steadiness(NamedTuple):
     better: float = 0.85  # the most of the misfit that a warp may leave
     reach: float = 0.15  # of the frame's size: the largest warp
     drift: float = 2.0  # pixels, on average over a second, from which the model moves along
-    fixed: float = 0.33  # the share from which it counts as fixed,
+    pan: float = 5.0  # pixels that the view must go within about a second,
+    straight: float = 0.8  # and the share of its path that this must be
+    sure: float = 0.6  # the share from which it counts as fixed at once,
+    fixed: float = 0.22  # above which it must otherwise stay,
     moving: float = 0.13  # and below which it moves
+    hidden: float = 0.1  # what a window under a mover counts against
     memory: float = 0.4  # seconds, of that share
     doubt_seconds: float = 2.0  # for which a fixed camera may seem to move
     jolt_seconds: float = 0.5  # or show quite another picture
