@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import pytest
-from helpers import RED, YELLOW, iou, main_id, node_process, textured, wait_until
+from helpers import RED, YELLOW, iou, main_id, node_process, textured, wait_until, write_video
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -342,10 +342,12 @@ def test_a_removed_id_never_returns():
     assert story(results)[:2] == [("appeared", 1), ("left", 1)]
 
 
-def test_someone_standing_keeps_the_id_when_the_tracker_is_killed():
+def test_someone_standing_keeps_the_id_when_the_tracker_is_killed(tmp_path):
     thing = Thing(AWAY * LEAD + walk(-24, 150))
-    options = {"source.fps": FPS, "source.live": True, "movers.park_seconds": 86_400}
-    with streamseg.watch(film(10**6, [thing]), settings=options) as results:
+    frames = list(film(100, [thing]))
+    frames += frames[50:] * 16
+    video = write_video(tmp_path / "v.mp4", frames, times=[n / FPS for n in range(len(frames))])
+    with streamseg.watch(video, settings={"source.live": True}) as results:
         before = next(result for result in results if result.index >= 70)
         wait_until(lambda: node_process(None, "object_tracker")).kill()
         restarted = (result for result in results if result.epoch > before.epoch)
