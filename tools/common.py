@@ -49,10 +49,17 @@ def to_and_fro(frames: list[np.ndarray], count: int) -> Iterable[np.ndarray]:
     return itertools.islice(itertools.cycle(frames + frames[-2:0:-1]), count)
 
 
-def encode(frames: Iterable[np.ndarray], path: Path, size: tuple[int, int], **options: str) -> Path:
-    """Write H.264 at 30 frames a second."""
+def encode(
+    frames: Iterable[np.ndarray],
+    path: Path,
+    size: tuple[int, int],
+    rate: int = 30,
+    /,
+    **options: str,
+) -> Path:
+    """Write H.264 at `rate` frames a second."""
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", 30, {"preset": "veryfast", **options})
+        stream = container.add_stream("libx264", rate, {"preset": "veryfast", **options})
         encoder = stream.codec_context
         encoder.width, encoder.height, encoder.pix_fmt = *size, "yuv420p"
         for image in frames:

@@ -10,6 +10,7 @@ import quality
 import tables
 import tracking
 import typer
+import watching
 
 from streamseg import StreamsegError
 
@@ -23,6 +24,9 @@ SCORED: dict[str, tuple[list[str], Callable[[Path, str], dict[str, float]]]] = {
     "strays": (crowds.PRESETS, crowds.strays),
     "calibration": (list(crowds.CALIBRATED), crowds.calibration),
     "night": (list(night.RUNS), night.measure),
+    "movers": (["default"], lambda data, _: watching.movers(data)),
+    "things": (list(watching.RUNS), lambda data, row: watching.things(data, **watching.RUNS[row])),
+    "counts": ([*watching.CHANGES, watching.EMPTY], watching.counts),
 }
 HEADLINE_PARTS, HEADLINE_ROWS = ["region quality", "object quality"], ["default", "learned"]
 COUNTS = ("regions", "fewest regions")  # neither more nor fewer is better
@@ -47,6 +51,8 @@ def measure(
 def is_worse(column: str, score: float, committed: float, tolerance: float) -> bool:
     if column in COUNTS or column.startswith("masks, "):
         return False
+    if (true := watching.TRUE_COUNTS.get(column)) is not None:
+        return abs(score - true) > abs(committed - true)
     if committed > 1:  # only wrong pixels are
         return score > committed * (1 + PIXEL_SHARE * tolerance)
     return (

@@ -12,6 +12,7 @@ import latency
 import quality
 import speed
 import tables
+import watching
 from common import STREAMSEG, Figures, footage
 from matplotlib.figure import Figure
 
@@ -57,8 +58,16 @@ def demo_picture(folder: Path) -> None:
     cv2.imwrite(DOCS / "demo.jpg", strip)
 
 
-def main(data: Path, part: list[str] | None = None, row: list[str] | None = None) -> None:
-    """Measure on DATA: every part of the page, the named ones, or only some rows of scores."""
+def main(
+    data: Path,
+    part: list[str] | None = None,
+    row: list[str] | None = None,
+    gsoc: Path | None = None,
+) -> None:
+    """Measure on DATA: every part of the page, the named ones, or only some rows of scores.
+
+    --gsoc names a virtual environment with opencv-contrib-python-headless; else one is made.
+    """
     video = data / "clips/dashcam-highway.mp4"
     cases = [data / f"objects/davis-{name}" for name in SPEED_CASES]
     with tempfile.TemporaryDirectory() as folder:
@@ -69,6 +78,7 @@ def main(data: Path, part: list[str] | None = None, row: list[str] | None = None
             "region speed": lambda: speed.regions(bench()),
             "object speed": lambda: speed.objects(bench(), cases),
             "crowd speed": lambda: speed.crowd(bench(), data / "crowds/mots-0002", Path(folder)),
+            "watch speed": lambda: watching.speed(bench(), data, Path(folder), gsoc),
             "sinks": lambda: speed.sinks(bench()),
             "interfaces": lambda: speed.interfaces(bench()),
             "scaling": lambda: speed.scaling(bench()),
