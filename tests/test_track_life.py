@@ -105,6 +105,31 @@ def test_the_background_is_learnt_around_objects_and_only_by_a_fixed_camera():
     assert (differences[truth] == UNKNOWN).all() and not differences[:, 100:].any()
 
 
+@pytest.mark.parametrize("gains", [(0.6, 0.6, 0.6), (1.25, 1.25, 1.25), (0.85, 1, 1.15)])
+def test_the_background_behind_an_object_outlasts_a_change_of_exposure(gains):
+    background, room = Background(), textured((120, 200), (120, 120, 120), 7, grain=40)
+    place = np.zeros((120, 200), np.uint8)
+    place[40:80, 60:90] = 1
+    for index in range(40):
+        image, is_hidden = room.copy(), 10 <= index < 39
+        if is_hidden:
+            image[place > 0] = (20, 40, 200)
+        frame = frame_of(cv2.transform(image, np.diag(gains)) if index >= 20 else image, index)
+        differences = background.compare(frame)
+        background.learn([from_mask(frame, place)] if is_hidden else [])
+        if index >= 10:
+            assert ((differences >= 10) == (place & is_hidden)).mean() > 0.995
+
+
+def test_a_black_frame_leaves_no_black_background():
+    background, room = Background(), textured((120, 200), (120, 120, 120), 7, grain=40)
+    for index in range(20):
+        differences = background.compare(frame_of(room * (index != 10), index))
+        background.learn([])
+        assert differences is None or differences.max() < 10
+    assert differences is not None
+
+
 @given(st.integers(0, 99))
 def test_an_appearance_matches_plain_references_and_survives_a_checkpoint(seed):
     rng = np.random.default_rng(seed)

@@ -7,9 +7,11 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, Matrix
 from streamseg.base.kernels import i32, kernel
+from streamseg.movers.background import planes_of
 from streamseg.objects.crop import Crop
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import BACKGROUND
+from streamseg.vision.relighting import relight
 from streamseg.vision.scaling import reduced_shape
 
 UNKNOWN = 255
@@ -31,19 +33,27 @@ class Background:
         """Each pixel's difference from the background, or UNKNOWN. None while the camera moves."""
         self._seconds, self._time = frame.time - self._time, frame.time
         before, self._sample = self._sample, cv2.extractChannel(frame.small[::3, ::3], 1)
-        if before is None or not _is_still(self._sample, cv2.absdiff(before, self._sample)):
-            self._colours = None
+        is_steady = before is not None and _is_still(
+            self._sample, cv2.absdiff(before, self._sample)
+        )
+        if self._colours is None and not is_steady:
             return None
         rows, columns = reduced_shape(frame.shape, BACKGROUND.pixels)
         self._picture = cv2.resize(frame.picture, (columns, rows))
         if self._colours is not None:
+            known, light = cv2.compare(self._ages[0], 0, cv2.CMP_GT), self._colours[::5, ::5, 1]
+            self._colours = _relit(self._colours, self._picture, known)
             self._differences = _differences(self._picture, self._colours)
-            known = cv2.compare(self._ages[0], 0, cv2.CMP_GT)
-            if _is_still(self._colours[::5, ::5, 1], (self._differences & known)[::5, ::5]):
+            # Any picture can be fitted to a blank one, so the edges of both must match.
+            changes = (self._differences & known)[::5, ::5]
+            if _is_still(light, changes) and (
+                is_steady or _is_still(self._picture[::5, ::5, 1], changes)
+            ):
                 is_warm = frame.time - self._began >= BACKGROUND.warm_up
                 return self._differences | ~known if is_warm else None
         self._began = frame.time
-        self._colours, self._rival = self._picture.copy(), self._picture.copy()
+        self._colours = self._picture.copy() if is_steady else None
+        self._rival = self._picture.copy()
         self._ages = np.zeros((2, rows, columns), np.float32)
         self._differences = np.zeros((rows, columns), np.uint8)
         return None
@@ -102,6 +112,16 @@ def _odds_table() -> np.ndarray:
 
 
 _ODDS = _odds_table()
+
+
+def _relit(colours: Image, picture: Image, known: ByteMap) -> Image:
+    """In the picture's light. The fit takes a millisecond, so it waits for a clear change."""
+    change = cv2.subtract(picture[::16, ::16], colours[::16, ::16], dtype=cv2.CV_16S)
+    if np.abs(np.median(change, axis=(0, 1))).max() <= BACKGROUND.stale:
+        return colours
+    light, red, blue = relight(planes_of(colours), planes_of(picture), ~known)
+    merged = cv2.merge([light, red + 128, blue + 128]).round().clip(0, 255).astype(np.uint8)
+    return cv2.cvtColor(merged, cv2.COLOR_YCrCb2BGR)
 
 
 def _is_still(light: np.ndarray, differences: np.ndarray) -> bool:

@@ -168,6 +168,7 @@ class BackgroundModel(NamedTuple):
 
     pixels: int = 480 * 270
     noise: float = 10.0  # the largest difference in B, G or R that is no change
+    stale: float = 2.0  # the median difference in B, G or R from which the light is fitted anew
     still_share: float = 0.6  # of the pixels on edges, unchanged, for the camera to count as fixed
     warm_up: float = 0.4  # seconds for which it must have been so
     seconds: float = 3.0  # the longest that a new colour must last

@@ -3,16 +3,18 @@
 import cv2
 import numpy as np
 
-from streamseg.arrays import ByteMap, Floats, Image, Ints, LabelMap, Matrix
-from streamseg.base.kernels import f32, i32, kernel
+from streamseg.arrays import ByteMap, Field, Floats, Image, Ints, LabelMap
+from streamseg.base.kernels import f32, kernel
 from streamseg.vision.description import SuperpixelGraph
 from streamseg.vision.motion import SETTLE_SECONDS, Motion, calmed
+from streamseg.vision.relighting import relight, split_planes
 
 _QUIET_SHARE = 0.8  # of the frame, for the camera to count as fixed
 _REPLACE_SECONDS = 30.0  # something that rests this long, like a parked car, becomes background
-_FEWEST_MATCHES = 0.4  # below this share, the camera has moved or the light has changed
+_FEWEST_MATCHES = 0.4  # below this share, the camera has moved
 _TOLERANCE = 7  # in 8-bit Lab
 _SHADE = 0.15  # and this share of the lightness, so that soft shadows and reflections pass
+_STALE = 1.5  # a change of light from which new pixels would not fit the stored ones
 _MOVING = 0.15  # pixels a frame
 
 
@@ -22,7 +24,7 @@ class BackgroundModel:
     def __init__(self, shape: tuple[int, int]) -> None:
         self.slots: set[int] = set()
         self._labels: LabelMap = np.zeros(shape, np.uint16)  # 0 where nothing is known
-        self._colours = np.zeros((*shape, 3), np.uint8)
+        self._colours = np.zeros((3, *shape), np.float32)
         self._rested = np.zeros(shape, np.float32)
         self._shows = self._hidden = self._nowhere = np.zeros(shape, np.uint8)
         self._fixed_for = 0.0
@@ -32,28 +34,18 @@ class BackgroundModel:
         """Compare a new frame. Returns `active`, less the pixels where the background shows."""
         if not self.slots:
             return active
-        known = self._labels[::8, ::8] > 0
-        now, then = (image[::8, ::8][known].astype(np.float32) for image in (lab, self._colours))
-        if len(now):
-            # Automatic exposure and white balance move every pixel at once.
-            gain = float(np.median((now[:, 0] + 1) / (then[:, 0] + 1)))
-            green, blue = np.median(now[:, 1:] - then[:, 1:], axis=0).astype(int).tolist()
-            calm = calmed(lab)
-            shows, self._hidden = _match(calm, self._colours, self._labels, gain, green, blue)
-            if cv2.countNonZero(shows) > _FEWEST_MATCHES * shows.size:
-                self._shows = cv2.morphologyEx(shows, cv2.MORPH_OPEN, None)
-                self._shows |= (self._labels > 0) & (active | self._hidden == 0)  # leftover specks
-                return active & ~self._shows
+        planes = split_planes(calmed(lab))
+        expected = relight(self._colours, planes, self._hidden | (self._labels == 0))
+        if np.abs(expected[:, ::16, ::16] - self._colours[:, ::16, ::16]).mean() > _STALE:
+            self._colours = expected  # not in every frame, or the fits' errors would add up
+        shows, self._hidden = _match(planes, expected, self._labels)
+        if cv2.countNonZero(shows) > _FEWEST_MATCHES * shows.size:
+            self._shows = cv2.morphologyEx(shows, cv2.MORPH_OPEN, None)
+            self._shows |= (self._labels > 0) & (active | self._hidden == 0)  # leftover specks
+            return active & ~self._shows
         self._labels[:], self.slots, self._fixed_for = 0, set(), 0.0
         self._shows = self._hidden = self._nowhere
         return active
-
-    def repaint(self, lab: Image, before: Image) -> None:
-        """The light has changed: map each colour as the last frame's went, hidden ones too."""
-        if self.slots:
-            old, new = (calmed(each)[::4, ::4].reshape(-1, 3) for each in (before, lab))
-            change = np.linalg.lstsq(np.column_stack((old, np.ones(len(old)))), new)[0]
-            self._colours = cv2.transform(self._colours, change.T)
 
     def restore(self, labels: LabelMap) -> LabelMap:
         """Put the background's labels where it shows, in place."""
@@ -93,45 +85,25 @@ class BackgroundModel:
             return
         self._fixed_for += motion.seconds
         if self._fixed_for >= SETTLE_SECONDS:
-            seen = calmed(lab), labels, motion.active, self._shows
-            _learn(*seen, self._fixed_for, self._colours, self._labels, self._rested)
+            self._rested += self._fixed_for
+            self._rested *= (motion.active | self._shows) == 0
+            due = (self._rested >= SETTLE_SECONDS) & (self._labels == 0)
+            due |= self._rested >= _REPLACE_SECONDS
+            np.copyto(self._labels, labels, where=due)
+            np.copyto(self._colours, split_planes(calmed(lab)), where=due)
             self.slots = set(np.flatnonzero(np.bincount(self._labels.ravel())).tolist()) - {0}
             self._fixed_for = 0.0
 
 
 @kernel
-def _match(
-    lab: Image, colours: Image, labels: LabelMap, gain: float, green: int, blue: int
-) -> tuple[ByteMap, ByteMap]:
-    shows, hidden = np.empty(labels.shape, np.uint8), np.empty(labels.shape, np.uint8)
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            expected = f32(gain) * f32(colours[y, x, 0])
-            tolerance = f32(_TOLERANCE) + f32(_SHADE) * expected
-            tint = abs(i32(lab[y, x, 1]) - i32(colours[y, x, 1]) - green)
-            tint += abs(i32(lab[y, x, 2]) - i32(colours[y, x, 2]) - blue)
-            lighter, known = f32(lab[y, x, 0]) - expected, labels[y, x] > 0
-            shows[y, x] = known & (abs(lighter) <= tolerance) & (tint <= _TOLERANCE)
-            beyond_shade = (lighter > 2 * tolerance) | (-lighter > 3 * tolerance)
-            hidden[y, x] = known & (beyond_shade | (tint > 2 * _TOLERANCE))
-    return shows, hidden
-
-
-@kernel
-def _learn(
-    lab: Image,
-    labels: LabelMap,
-    active: ByteMap,
-    shows: ByteMap,
-    seconds: float,
-    colours: Image,
-    known: LabelMap,
-    rested: Matrix,
-) -> None:
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            rested[y, x] = 0 if active[y, x] or shows[y, x] else rested[y, x] + seconds
-            if rested[y, x] >= (_REPLACE_SECONDS if known[y, x] else SETTLE_SECONDS):
-                known[y, x] = labels[y, x]
-                for channel in range(3):
-                    colours[y, x, channel] = lab[y, x, channel]
+def _match(planes: Field, expected: Field, labels: LabelMap) -> tuple[ByteMap, ByteMap]:
+    seen, usual, slots = planes.reshape(3, -1), expected.reshape(3, -1), labels.ravel()
+    shows, hidden = np.empty(len(slots), np.uint8), np.empty(len(slots), np.uint8)
+    for i in range(len(slots)):
+        tolerance = f32(_TOLERANCE) + f32(_SHADE) * usual[0, i]
+        tint = abs(seen[1, i] - usual[1, i]) + abs(seen[2, i] - usual[2, i])
+        lighter, known = seen[0, i] - usual[0, i], slots[i] > 0
+        shows[i] = known & (abs(lighter) <= tolerance) & (tint <= f32(_TOLERANCE + 0.5))
+        beyond_shade = (lighter > f32(2) * tolerance) | (-lighter > f32(3) * tolerance)
+        hidden[i] = known & (beyond_shade | (tint > f32(2 * _TOLERANCE + 0.5)))
+    return shows.reshape(labels.shape), hidden.reshape(labels.shape)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from streamseg.arrays import Image, Ints, LabelMap
+from streamseg.arrays import Ints, LabelMap
 from streamseg.regions import merging, parameters, propagation
 from streamseg.regions.background import BackgroundModel
 from streamseg.regions.classifier import Classifier
@@ -28,7 +28,6 @@ class RegionTracker:
     """Labels a stream of frames with the slots of a track store."""
 
     _labels: LabelMap
-    _lab: Image
     _background: BackgroundModel
     _classifier: Classifier
     _models: propagation.Models
@@ -65,8 +64,6 @@ class RegionTracker:
         else:
             if cut.ends_clip and cut.granularity != self._granularity:
                 self._background = BackgroundModel(colours.shape)
-            if motion.is_relit:
-                self._background.repaint(cues.lab, self._lab)
             movable = self._background.match(cues.lab, motion.active)
             cues = replace(cues, motion=replace(motion, active=movable))
             carried = self._background.restore(warp(self._labels, motion))
@@ -87,7 +84,7 @@ class RegionTracker:
             labels, carried, cues, colours, self._models.costs, movable, self._tuned.propagation
         )
         self._background.learn(cues.lab, labels, motion)
-        self._labels, self._lab = labels, cues.lab
+        self._labels = labels
         return labels
 
     def _fit(
