@@ -48,7 +48,7 @@ class ColourModel:
 
     def evidence(self, crop: Crop, expected: ByteMap) -> Matrix:
         assert self._shares is not None
-        return look_up(log_odds(self._shares), crop.derived(_fine_bins))
+        return log_odds(self._shares).take(crop.derived(_fine_bins))
 
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         shares = crop.measured(_fine_shares, mask)
@@ -130,15 +130,6 @@ def _companding() -> np.ndarray:
     """A curve for U and V that makes their bins finest near grey."""
     curve = np.arcsinh((np.arange(256) - 128 + 0.5) / HISTOGRAMS.chroma_knee)
     return (128 + HISTOGRAMS.chroma_gain * curve).clip(0, 255).astype(np.uint8)
-
-
-@kernel
-def look_up(values: Floats, bins: LabelMap) -> Matrix:
-    found = np.empty(bins.shape, np.float32)
-    for y in range(bins.shape[0]):
-        for x in range(bins.shape[1]):
-            found[y, x] = values[bins[y, x]]
-    return found
 
 
 @kernel

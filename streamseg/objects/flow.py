@@ -5,7 +5,6 @@ import numpy as np
 
 from streamseg.arrays import ByteMap, Field, Image, LabelMap, Matrix
 from streamseg.base.kernels import f32, i32, inline, kernel, u32
-from streamseg.objects.colour import look_up
 from streamseg.objects.crop import Crop, signed_distance
 from streamseg.objects.parameters import MOTION, SHAPE
 from streamseg.vision.motion import SAME_LAYOUT, layout_correlation
@@ -129,7 +128,7 @@ def _motion_odds(bins: LabelMap, expected: ByteMap, near: ByteMap) -> Matrix:
         around, own = shares[0, each], shares[1, each]
         own = max(own - MOTION.leak * around, alike**2 * own)
         odds[each] = np.log((own + MOTION.least_share) / (around + MOTION.least_share))
-    return look_up(odds, bins)
+    return odds.take(bins)
 
 
 @kernel
