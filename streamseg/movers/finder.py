@@ -9,7 +9,7 @@ from streamseg.arrays import ByteMap, Field, Image
 from streamseg.movers.alignment import align, shift_of
 from streamseg.movers.background import BackgroundModel, planes_of
 from streamseg.movers.blobs import settled, solid_mask, with_shadows
-from streamseg.movers.own_motion import OwnMotion
+from streamseg.movers.own_motion import Measured, OwnMotion
 from streamseg.movers.parameters import LIGHT
 from streamseg.movers.steadiness import Steadiness
 
@@ -20,6 +20,7 @@ _LONGEST_STEP = 1.0  # seconds
 class Movers(NamedTuple):
     mask: ByteMap
     is_fixed: bool  # the camera is, so that the mask also holds things that have stopped
+    measured: Measured | None = None  # the flow behind a moving camera's mask
 
 
 class MoverFinder:
@@ -42,7 +43,7 @@ class MoverFinder:
             self._own_motion = None
             return Movers(mask, True)
         self._own_motion = self._own_motion or OwnMotion()
-        return Movers(self._own_motion.update(image, time), False)
+        return Movers(self._own_motion.update(image, time), False, self._own_motion.measured)
 
     def _subtract(self, frame: Field, seconds: float) -> ByteMap | None:
         """None if there is no model that fits the view."""

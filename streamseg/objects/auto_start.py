@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap
-from streamseg.movers.finder import MoverFinder
+from streamseg.movers.finder import MoverFinder, Movers
 from streamseg.objects.corrections import on_frame
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.multi_tracker import MultiTracker
@@ -63,7 +63,7 @@ class AutoStart:
         choice = self._choice
         is_settled = choice and not (choice.is_young(frame) or self._is_open(tracker))
         if is_settled and not self._is_fixed:  # nothing to look for, and no background to keep
-            self._prominence, self._previous = None, frame
+            self._finder, self._prominence, self._previous = MoverFinder(), None, frame
             return
         movers = self._finder.update(frame.small, frame.time)
         self._is_fixed = movers.is_fixed
@@ -74,7 +74,7 @@ class AutoStart:
         else:
             if choice:
                 choice.blob = None
-            self._by_prominence(tracker, frame)
+            self._by_prominence(tracker, frame, movers)
         self._previous = frame
 
     def _by_model(self, tracker: MultiTracker, frame: VideoFrame, movers: ByteMap) -> None:
@@ -102,10 +102,10 @@ class AutoStart:
             if start := still_start(frame):
                 self._take(tracker, start, False, True)
 
-    def _by_prominence(self, tracker: MultiTracker, frame: VideoFrame) -> None:
+    def _by_prominence(self, tracker: MultiTracker, frame: VideoFrame, movers: Movers) -> None:
         choice = self._choice
         self._prominence = self._prominence or Prominence()
-        found = self._prominence.update(frame)
+        found = self._prominence.update(frame, movers)
         shown = _shown(tracker, choice, found.blob.shape) if choice and found else None
         if choice and found and shown is not None and _is_on(shown, found.blob):
             self._mover = None

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Image, Matrix
+from streamseg.movers.finder import Movers
 from streamseg.movers.own_motion import OwnMotion, fetch
 from streamseg.objects.colour import colour_shares
 from streamseg.objects.crop import Box
@@ -38,8 +39,12 @@ class Prominence:
     def __init__(self) -> None:
         self._motion, self._frames, self._time = OwnMotion(), 0, 0.0
 
-    def update(self, frame: VideoFrame) -> Candidate | None:
-        movers, measured = self._motion.update(frame.small, frame.time), self._motion.measured
+    def update(self, frame: VideoFrame, movers: Movers) -> Candidate | None:
+        mask, measured = movers.mask, movers.measured
+        if movers.is_fixed:  # then no flow has been measured
+            mask, measured = self._motion.update(frame.small, frame.time), self._motion.measured
+        elif self._motion.measured:
+            self._motion = OwnMotion()
         seconds, self._time = abs(frame.time - self._time), frame.time
         self._frames = self._frames + 1 if measured else 0
         if not measured:
@@ -60,7 +65,7 @@ class Prominence:
             return None
         inside = parts == 1 + np.bincount(parts.ravel(), level.ravel())[1:].argmax()
         blob = inside.view(np.uint8)
-        is_mover = cv2.resize(movers, size)[inside].mean() > NOTICING.least_moving
+        is_mover = cv2.resize(mask, size)[inside].mean() > NOTICING.least_moving
         stands_out = (
             np.median(measured.apart[inside]) > NOTICING.least_speed
             and np.median(enclosure[inside]) > NOTICING.least_enclosure
