@@ -37,4 +37,4 @@ class MoverNode(Node):
 
     def process(self, frame: Frame) -> Iterator[MoverMask]:
         movers = self._finder.update(frame.image, frame.stamp.media_time)
-        yield MoverMask(frame.stamp, frame.image, *movers)
+        yield MoverMask(frame.stamp, frame.image, movers.mask, movers.is_fixed)
