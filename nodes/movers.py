@@ -15,6 +15,7 @@ class MoverMask(Message, frozen=True):
     image: Image  # the reduced frame, BGR
     mask: ByteMap
     is_fixed: bool  # the camera is, so that the mask also holds things that have stopped
+    restless: ByteMap  # 1 on leaves and water
 
 
 class MoverSettings(NodeSettings, frozen=True):
@@ -37,4 +38,4 @@ class MoverNode(Node):
 
     def process(self, frame: Frame) -> Iterator[MoverMask]:
         movers = self._finder.update(frame.image, frame.stamp.media_time)
-        yield MoverMask(frame.stamp, frame.image, movers.mask, movers.is_fixed)
+        yield MoverMask(frame.stamp, frame.image, movers.mask, movers.is_fixed, movers.restless)

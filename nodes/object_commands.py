@@ -80,6 +80,7 @@ class Detection(Command):
     score: Annotated[float, Meta(ge=0, le=1)] = 1.0
     class_id: Annotated[int, Meta(ge=0, lt=2**31)] | None = None
     mask_png: bytes | None = None
+    may_start: bool = True  # a weak one only bears out an object that is there already
 
     def __post_init__(self) -> None:
         """A label alone gets a number that is the same in every run."""
@@ -95,7 +96,7 @@ class Detection(Command):
             mask = (read_labels(self.mask_png) > 0).view(np.uint8)
             masks.check_mask(mask, shape)
             patch = Patch.of(mask) if mask.any() else None
-        return Detected(box, patch, self.label, self.class_id, self.score)
+        return Detected(box, patch, self.label, self.class_id, self.score, self.may_start)
 
 
 class Update(Command):

@@ -34,5 +34,5 @@ class ThingTracker(ObjectTracker):
         if picture.ignored:
             ignored = picture.ignored.decode().astype(np.uint8)
             mask = mask & (1 - cv2.resize(ignored, mask.shape[::-1]))
-        self._things.update(frame, Movers(mask, movers.is_fixed))
+        self._things.update(frame, Movers(mask, movers.is_fixed, movers.restless))
         return self._results(picture, frame)

@@ -10,6 +10,7 @@ from streamseg.vision.averaging import learning_rate
 from streamseg.vision.relighting import relight, split_planes
 
 _FIRST_VARIANCES = np.array([25, 4, 9], np.float32)[:, None, None]
+_NEVER = 1e9  # seconds
 _BELT = 8  # pixels of a thing, in a column, that may look like the background
 _FLIPS, _LAST, _COLOUR, _RESTED, _SHOWN = range(5)  # the planes of a pixel's history
 
@@ -35,6 +36,11 @@ class BackgroundModel:
         """The seconds for which each pixel's background has been seen."""
         return self._history[_SHOWN]
 
+    @property
+    def restless(self) -> ByteMap:
+        """1 where pixels have lately kept turning into movers and back, as leaves do."""
+        return (cv2.blur(self._history[_FLIPS], (15, 15)) > LEARNING.restless / 2).view(np.uint8)
+
     def expect(self, planes: Field, covered: ByteMap) -> None:
         """Set `expected`: the background in this frame's light."""
         self.expected = relight(self._mean, planes, covered)
@@ -58,12 +64,12 @@ class BackgroundModel:
         _approach(self._mean, self.expected, planes, shares, mean_rate)
         _approach(self._variances, self._variances, self._deviations, shares, variance_rate)
 
-    def replace(self, planes: Field, where: ByteMap) -> None:
-        """What shows there is background from now on."""
+    def replace(self, planes: Field, where: ByteMap, may_leave: bool = False) -> None:
+        """What shows there is background from now on. If it `may_leave`, it is never believed."""
         for plane, seen in enumerate(planes):
             cv2.copyTo(seen, where, self.expected[plane])
         self._mean = self.expected.copy()
-        self._history[_RESTED:, where > 0] = 0
+        self.rested[where > 0], self.shown[where > 0] = 0, -_NEVER * may_leave
 
     def move(self, warp: np.ndarray, planes: Field) -> None:
         """To the view of a frame, which supplies what has newly come into it."""
@@ -90,8 +96,6 @@ def _compare(
     rows, row = planes.shape[1:]
     odds = np.full((rows, row), -f32(noise.surest), np.float32)
     shaded = np.zeros((rows, row), np.uint8)
-    if min(rows, row) < 3:
-        return odds, shaded
     # Flat views, each shifted to the second row, let the loop vectorise.
     up, old_up = planes[0].ravel(), expected[0].ravel()
     seen, left, right, down = up[row:], up[row - 1 :], up[row + 1 :], up[2 * row :]
@@ -120,6 +124,7 @@ def _compare(
         of_chroma += f32(noise.saturation**2) * (old_red[i] ** 2 + old_blue[i] ** 2)
         new_lights[i], new_chromas[i] = min(light, most * of_light), min(chroma, most * of_chroma)
         new_slopes[i] = min(slope, most * of_slope)
+        of_slope += f32(noise.penumbra**2) * ((one - shade) * known[i]) ** 2
         own = min(light / of_light, f32(noise.shadow * noise.threshold) + unshaded / of_light)
         own += chroma / of_chroma
         is_shaded[i] = light > f32(noise.threshold) * of_light

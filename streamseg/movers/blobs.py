@@ -39,16 +39,14 @@ def with_shadows(mask: ByteMap, changed: ByteMap) -> ByteMap:
     return cv2.dilate(is_attached.take(parts), None, iterations=2)
 
 
-def settled(
-    mask: ByteMap, planes: Field, model: BackgroundModel, park_seconds: float
-) -> ByteMap | None:
-    """The parts of the mask that are background: ghosts, light, and things that have been parked.
+def settle(mask: ByteMap, planes: Field, model: BackgroundModel, park_seconds: float) -> None:
+    """Move ghosts, patches of light and parked things from the mask into the model.
 
     A ghost is the ground that a thing has uncovered, after it was itself taken for background.
     """
     resting = cv2.morphologyEx(mask & (model.rested >= GHOSTS.rest_seconds), cv2.MORPH_OPEN, None)
     if not resting.any():
-        return None
+        return
     count, parts = cv2.connectedComponents(resting, ltype=cv2.CV_16U)
     new_edge, old_edge, bordering, outline = _outlines(
         parts, count, mask | model.changed, planes, model.expected
@@ -73,10 +71,12 @@ def settled(
         whole = np.zeros(count)
         whole[members] = stats[blobs.ravel()[inside], cv2.CC_STAT_AREA]
         is_ghost &= ~is_known | (area > GHOSTS.whole * whole)
-    is_gone = is_ghost | (parked > area / 2)
-    if not is_gone.any():
-        return None
-    return cv2.dilate(is_gone.view(np.uint8).take(parts), None, iterations=2) & (model.rested > 0)
+    for is_gone, may_leave in ((is_ghost, False), (parked > area / 2, True)):
+        if is_gone.any():
+            gone = cv2.dilate(is_gone.view(np.uint8).take(parts), None, iterations=2)
+            gone &= model.rested > 0
+            model.replace(planes, gone, may_leave)
+            mask &= 1 - gone
 
 
 @kernel

@@ -8,18 +8,20 @@ import numpy as np
 from streamseg.arrays import ByteMap, Field, Image
 from streamseg.movers.alignment import align, shift_of
 from streamseg.movers.background import BackgroundModel, planes_of
-from streamseg.movers.blobs import settled, solid_mask, with_shadows
+from streamseg.movers.blobs import settle, solid_mask, with_shadows
 from streamseg.movers.own_motion import Measured, OwnMotion
 from streamseg.movers.parameters import LIGHT
 from streamseg.movers.steadiness import Steadiness
 
 PARK_SECONDS = 120.0
 _LONGEST_STEP = 1.0  # seconds
+_SMALLEST_SIDE = 16
 
 
 class Movers(NamedTuple):
     mask: ByteMap
     is_fixed: bool  # the camera is, so that the mask also holds things that have stopped
+    restless: ByteMap  # 1 on leaves and water
     measured: Measured | None = None  # the flow behind a moving camera's mask
 
 
@@ -37,13 +39,17 @@ class MoverFinder:
 
     def update(self, image: Image, time: float) -> Movers:
         """The time may go back or leap, as after a reconnection: the background is kept."""
+        nothing = np.zeros(image.shape[:2], np.uint8)
+        if min(nothing.shape) < _SMALLEST_SIDE:
+            return Movers(nothing, True, nothing)
         seconds, self._time = min(abs(time - self._time), _LONGEST_STEP), time
         mask = self._subtract(planes_of(image), seconds)
-        if mask is not None and self._steadiness.is_fixed:
+        if mask is not None and self._model and self._steadiness.is_fixed:
             self._own_motion = None
-            return Movers(mask, True)
+            return Movers(mask, True, self._model.restless)
         self._own_motion = self._own_motion or OwnMotion()
-        return Movers(self._own_motion.update(image, time), False, self._own_motion.measured)
+        mask = self._own_motion.update(image, time)
+        return Movers(mask, False, nothing, self._own_motion.measured)
 
     def _subtract(self, frame: Field, seconds: float) -> ByteMap | None:
         """None if there is no model that fits the view."""
@@ -66,12 +72,9 @@ class MoverFinder:
         if self._steadiness.is_jolted(is_sudden, seconds):
             return self._mask
         if is_sudden:
-            gone: ByteMap | None = 1 - self._covered
-        else:
-            gone = settled(mask, planes, model, self._park_seconds)
-        if gone is not None:
-            model.replace(planes, gone)
-            mask &= 1 - gone
+            model.replace(planes, 1 - self._covered)
+            mask &= self._covered
+        settle(mask, planes, model, self._park_seconds)
         self._covered = with_shadows(mask, model.changed)
         model.learn(planes, odds, self._covered, seconds)
         self._mask = mask if warp is None else _warped(mask, warp)

@@ -18,6 +18,7 @@ class Noise(NamedTuple):
     outlier: float = 9.0  # a squared deviation teaches no more than this
     darkest_shadow: float = 0.45  # of the lit brightness
     shadow: float = 0.7  # the share of the threshold that a shadow's darkness can reach
+    penumbra: float = 0.07  # the gradient that its rim may add, as a share of its darkness
     surest: float = 1.5  # log-odds
 
 

@@ -14,6 +14,7 @@ class Course:
     def __init__(self, patch: Patch, time: float) -> None:
         self.velocity, self.frames = np.zeros(2), 1
         self.origin, self.began = patch.box, time
+        self.was_part = False  # a large one, of another thing
         self.renew(patch, time)
 
     def renew(self, patch: Patch, time: float) -> None:

@@ -27,6 +27,7 @@ class Detected(NamedTuple):
     label: str | None = None
     class_id: int | None = None
     score: float = 1.0
+    may_start: bool = True
 
 
 def colours_of(frame: VideoFrame, box: Box, patch: Patch | None) -> Floats:

@@ -207,7 +207,7 @@ class MultiTracker:
         for number, detection in sorted(enumerate(detections), key=lambda each: -each[1].score):
             if number in ids:
                 self._confirm(ids[number], detection, frame, sure)
-            elif self._make_room(keep=set(ids.values())):
+            elif detection.may_start and self._make_room(keep=set(ids.values())):
                 ids[number] = self._start(detection, frame, list(sure.values()))
         records.save(self.records, self._saved)
         return [ids.get(number) for number in range(len(detections))]

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from streamseg.movers.finder import Movers
 from streamseg.objects.blobs import Blobs, centre_of, gaps, sides_at_edge
 from streamseg.objects.course import Course
+from streamseg.objects.crop import Box
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.matching import box_overlaps
 from streamseg.objects.parameters import NEWCOMERS, THINGS
@@ -26,7 +28,7 @@ class Newcomers:
         self._time = 0.0
 
     def update(
-        self, blobs: Blobs, numbers: Sequence[int], hosts: Mapping[int, Host], is_fixed: bool
+        self, blobs: Blobs, numbers: Sequence[int], hosts: Mapping[int, Host], movers: Movers
     ) -> dict[int, Course]:
         """Follow these blobs, and return those that have become things."""
         time = blobs.frame.time
@@ -39,11 +41,17 @@ class Newcomers:
         ready = {}
         for number in numbers:
             patch = blobs.patch([number])
-            if course := courses.get(number):
+            course = courses.get(number)
+            if course and (course.frames < 2 or _keeps_shape(course, blobs, number)):
                 course.see(patch, time)
             else:
+                waiting = [each for each in waiting if each is not course]
                 waiting.append(course := Course(patch, time))
-            if _is_thing(course, blobs, number, hosts.get(number), is_fixed):
+            if number in hosts:
+                course.was_part = (
+                    blobs.areas[number] > NEWCOMERS.sibling * blobs.areas[hosts[number].number]
+                )
+            if _is_thing(course, blobs, number, hosts.get(number), movers):
                 ready[number] = course
         self._courses = [each for each in waiting if each not in ready.values()]
         return ready
@@ -76,7 +84,12 @@ def is_apart(blobs: Blobs, number: int, host: Host) -> bool:
     return bool(((gap > NEWCOMERS.apart * side) & (extent > NEWCOMERS.stretched * host.size)).any())
 
 
-def _is_thing(course: Course, blobs: Blobs, number: int, host: Host | None, is_fixed: bool) -> bool:
+def _keeps_shape(course: Course, blobs: Blobs, number: int) -> bool:
+    """A thing's mask moves on as it was. In leaves, blobs come and go side by side."""
+    return bool(blobs.under(course.patch_at(blobs.frame.time))[number] > NEWCOMERS.kept_shape)
+
+
+def _is_thing(course: Course, blobs: Blobs, number: int, host: Host | None, movers: Movers) -> bool:
     """Leaves, a screen and a patch of light change, but stay where they are."""
     frame, box = blobs.frame, blobs.boxes[number]
     age, side = frame.time - course.began, course.area**0.5
@@ -85,11 +98,16 @@ def _is_thing(course: Course, blobs: Blobs, number: int, host: Host | None, is_f
         or course.area < NEWCOMERS.least_area * frame.small[..., 0].size
     ):
         return False
-    if sides_at_edge(box, frame).any() and (host or blobs.areas[number] <= course.area):
+    is_growing = blobs.areas[number] > course.area and box[2:].prod() > course.origin[2:].prod()
+    if sides_at_edge(box, frame).any() and (host or course.was_part or not is_growing):
         return False  # the last of something that leaves
+    if movers.restless[Box(*box.astype(int).tolist()).slices].mean() > NEWCOMERS.restless:
+        return not host and _way(course.origin, box, frame) > NEWCOMERS.restless_way
     if host:
         return age >= NEWCOMERS.parting_seconds and _is_beside(course, blobs, number, host.number)
-    if not is_fixed:
+    if course.was_part and age >= 2 * NEWCOMERS.parting_seconds:  # one of a group has stayed
+        return True
+    if not movers.is_fixed:
         return age >= NEWCOMERS.parting_seconds
     way = _way(course.origin, box, frame) / (NEWCOMERS.way + NEWCOMERS.way_share * side)
     return bool(way > 1 and way * age >= NEWCOMERS.seconds)

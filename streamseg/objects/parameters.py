@@ -310,9 +310,12 @@ class Arriving(NamedTuple):
     seconds: float = 0.3  # less for one that goes further than it must
     frames: int = 3
     absence_seconds: float = 0.15
+    kept_shape: float = 0.5  # of its mask, from one frame to the next
     least_area: float = 0.0006  # of the frame
     way: float = 2.5  # reduced pixels that it must have gone,
     way_share: float = 0.1  # and this share of its size
+    restless: float = 0.7  # the share of its box on leaves or water,
+    restless_way: float = 15.0  # from which it must go this far
     near: float = 0.2  # of a thing's size: a blob within this may be a part of it
     parting_seconds: float = 0.4  # for such a part, and with a moving camera
     apart: float = 0.3  # of their joint size: the gap from which two parts are two things,

@@ -41,7 +41,7 @@ class Things:
             main[object_id], courses[object_id] = number, Course(blobs.patch([number]), frame.time)
             spare.remove(number)
         hosts = assignment.hosts_of(blobs, courses, main)
-        ready = self._newcomers.update(blobs, spare, hosts, movers.is_fixed)
+        ready = self._newcomers.update(blobs, spare, hosts, movers)
         guided: set[int] = set()
         if movers.is_fixed:
             parts = {part: host.number for part, host in hosts.items() if part not in ready}
