@@ -33,7 +33,7 @@ def test_stored_frames_get_the_same_results(tmp_path, frames, fault, processes):
         given.extend(frames)
         yield from frames
 
-    follower = FOLLOWER | {"lagging": True, "fault": fault, "notes": str(notes)}
+    follower = FOLLOWER | {"lagging": True, "hang_seconds": 5, "fault": fault, "notes": str(notes)}
     tables = presets.region_tables("default") | {"follower": follower}
     results = list(Session(tables, source(), {}, None, processes).results())
     assert [(r.epoch, r.regions) for r in results] == [(0, r.regions) for r in segment(given)]

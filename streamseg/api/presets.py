@@ -93,5 +93,5 @@ def _add_services(tables: Tables, options: Mapping[str, object]) -> None:
             if not any(name in inputs for inputs in follows):
                 stream, dot, _ = name.rpartition(".")
                 inputs = [*tables[name].get("inputs", ()), name]
-                table = {"inputs": inputs, "lagging": True}
+                table = {"inputs": inputs, "lagging": True, "hang_seconds": 5}
                 tables.setdefault(f"{stream}{dot}object_tracker", table)

@@ -9,6 +9,7 @@ from streamseg.runtime.graph import Graph, Vertex
 from streamseg.runtime.links import Credit, Links, Notice, Parcel
 from streamseg.runtime.messages import Message
 from streamseg.runtime.node import Capture, Gap
+from streamseg.runtime.offers import Offers
 
 # Credit beyond what the nodes hold back. Files get enough to keep every core busy; live
 # sources get little, since a frame that queues grows old.
@@ -39,17 +40,19 @@ class Admission:
         self._draining = self._finished = False
         self._error: str | None = None
         self._graph = graph
-        # For each lagging branch that is ready: its sinks that have yet to finish its one frame.
-        self._lagging: dict[str, set[str]] = {}
+        self._lagging: dict[str, Offers] = {}  # the branches that are ready
+        for branch in graph.awaited_branches(vertex.name):
+            self.open_branch(branch)
 
     def open_branch(self, branch: str) -> None:
         """All its nodes are ready. A frame that it had is given up."""
-        self._lagging[branch] = set()
+        self._lagging[branch] = Offers(self._graph, branch, self._links)
 
     def begin_epoch(self) -> None:
         self._sequence, self._ending = 0, None
         self._through = dict.fromkeys(self._sinks, 0)
-        self._lagging = {branch: set() for branch in self._lagging}
+        for branch in self._lagging:
+            self.open_branch(branch)
         if self._draining:
             self._finish()
         else:
@@ -65,7 +68,7 @@ class Admission:
         assert isinstance(parcel, Credit)
         if branch := self._graph.vertices[parcel.sink].branch:
             if parcel.epoch == self._epoch and branch in self._lagging:
-                self._lagging[branch].discard(parcel.sink)
+                self._lagging[branch].accept(parcel)
             return
         self._counts[_DONE + self._sinks.index(parcel.sink)] += parcel.count
         if parcel.epoch == self._epoch:
@@ -78,14 +81,17 @@ class Admission:
         if self._epoch is None or self._ending:
             return False
         if self._ending is not None:
+            if self._awaited():
+                return False
             self.begin_epoch()
-        elif self._draining or self._counts[_ADMITTED] == self._source.max_frames:
-            self._draining = True
+        elif self._draining:
             self._end_epoch(self._epoch)
-        elif self._under_way() < self._credit():
-            return self._admit(self._epoch)
-        else:
+        elif self._sequence - min([*self._through.values(), *self._awaited()]) >= self._credit():
             return False
+        elif self._counts[_ADMITTED] == self._source.max_frames:
+            self._draining = True  # only with credit, so a paused sink finds the graph at rest
+        else:
+            return self._admit(self._epoch)
         return True
 
     def account(self) -> Account:
@@ -122,7 +128,7 @@ class Admission:
                 *times,
                 name=capture.name,
                 header=capture.header,
-                taken_by=self._offer(),
+                taken_by=self._offer(epoch, capture.media_time),
                 credit=self._credit(),
             )
             self._count(capture.number + 1)
@@ -137,12 +143,13 @@ class Admission:
             self._end_epoch(epoch)
         return capture is not Gap.NOT_YET
 
-    def _offer(self) -> tuple[str, ...]:
-        """The lagging branches that take the next frame. Chosen here, so their inputs agree."""
-        free = tuple(branch for branch, busy in self._lagging.items() if not busy)
-        for branch in free:
-            self._lagging[branch] = {v.name for v in self._graph.sinks(self.vertex.name, branch)}
-        return free
+    def _offer(self, epoch: int, media_time: float) -> tuple[str, ...]:
+        """The lagging branches that take the next frame."""
+        frame = epoch, self._sequence, media_time
+        return tuple(branch for branch, offers in self._lagging.items() if offers.offer(*frame))
+
+    def _awaited(self) -> list[int]:
+        return [frame for offers in self._lagging.values() for frame in offers.awaited()]
 
     def _under_way(self) -> int:
         return self._sequence - min(self._through.values())

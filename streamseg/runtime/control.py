@@ -42,6 +42,10 @@ class Ready(Event):
     pass
 
 
+class Closing(Event):
+    """It is no longer at work on a frame, and is closing its nodes."""
+
+
 class Work(msgspec.Struct):
     """What a node did since its previous report."""
 
@@ -104,7 +108,8 @@ class Exited(Event):
 
 
 _decoder = msgspec.msgpack.Decoder(
-    Admit | Drain | Stop | Started | Ready | Heartbeat | Finished | Failed | Logged | Exited
+    (Admit | Drain | Stop)
+    | (Started | Ready | Closing | Heartbeat | Finished | Failed | Logged | Exited)
 )
 
 

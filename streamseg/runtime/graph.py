@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import msgspec
 
 from streamseg.base.errors import StreamsegError, cause_of, unknown
+from streamseg.base.results import Stamp
 from streamseg.runtime.graph_file import Tables, override, type_of
 from streamseg.runtime.messages import ClipMessage, Message
 from streamseg.runtime.node import Node, Source
@@ -20,6 +21,7 @@ from streamseg.runtime.settings import convert
 
 CALLER = "caller"  # the process that started the run
 MOST_NODES = 256
+_LAGGING_KEYS = ("interval", "hang_seconds")
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -30,7 +32,9 @@ class Placement(msgspec.Struct):
     inputs: list[str] = []
     process: str | None = None
     workers: Annotated[int, msgspec.Meta(ge=1, le=16)] = 1
-    lagging: bool = False  # it takes a frame only when it is free, and holds nothing up
+    lagging: bool = False  # it takes only some frames, and holds no live source up
+    interval: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None  # of media time
+    hang_seconds: Annotated[float, msgspec.Meta(ge=1)] | None = None  # allowed for one frame
 
 
 @dataclass
@@ -45,16 +49,29 @@ class Vertex:
     receivers: dict[type[Message], list[tuple[str, int]]] = field(default_factory=dict)
     branch: str = ""  # the lagging node that it is, or that it follows
     is_sink: bool = True  # no node follows it, but for lagging branches that begin at it
+    late_senders: dict[int, "Vertex"] = field(default_factory=dict, repr=False)  # by port
+    ports: list[type[Message]] = field(default_factory=list)  # its inputs, then the late ones
+    is_heard: bool = False  # a node takes late inputs from its branch
+    is_awaited: bool = False  # its branch takes fixed frames of a file, and the run waits for it
+
+    @property
+    def loose_branch(self) -> str:
+        """Its branch, if that starts, fails and ends apart from the source's other nodes."""
+        return "" if self.is_awaited else self.branch
 
     @property
     def hosts(self) -> list[str]:
         """The name of the process of each worker."""
         process, workers = self.placement.process or self.name, self.placement.workers
-        if self.branch and process == CALLER:  # where its crash or hang would be everyone's
+        if self.loose_branch and process == CALLER:  # where its crash or hang would be everyone's
             process = self.name
         if workers == 1 or process == CALLER:
             return [process]
         return [f"{process}#{worker + 1}" for worker in range(workers)]
+
+    def host_for(self, turn: int) -> str:
+        hosts = self.hosts
+        return hosts[turn % len(hosts)]
 
     @property
     def offers(self) -> list[type[Message]]:
@@ -76,12 +93,20 @@ class Graph:
         vertices = {name: _vertex(name, table, arguments) for name, table in self.tables.items()}
         self.services = {n: v.node for n, v in vertices.items() if v.node.is_service}
         vertices = {name: vertex for name, vertex in vertices.items() if name not in self.services}
-        self.vertices = {name: vertices[name] for name in _upstream_first(vertices)}
+        inputs = {name: _timely_inputs(vertex, vertices) for name, vertex in vertices.items()}
+        self.vertices = {name: vertices[name] for name in _upstream_first(inputs)}
         for vertex in self:
-            self._connect(vertex)
+            self._connect(vertex, [vertices[name] for name in inputs[vertex.name]])
+        for vertex in self:
+            for name in dict.fromkeys(vertex.placement.inputs):
+                if name not in inputs[vertex.name]:
+                    _connect_late(vertices[name], vertex)
         self.sources = {v.name: v.node for v in self if isinstance(v.node, Source)}
         if not self.sources:
             raise StreamsegError("the graph has no source")
+        self._settle_branches()
+        # The hosts that are threads of this process, since an argument cannot leave it.
+        self.threads = {h for v in self if v.name in arguments for h in v.hosts} - {CALLER}
         self.hosts: dict[str, list[Vertex]] = {}
         for vertex in self:
             if vertex.name in self.sources and vertex.is_sink:
@@ -91,7 +116,7 @@ class Graph:
                 self.hosts.setdefault(host, []).append(vertex)
                 if host != CALLER and self.hosts[host][0].source != vertex.source:
                     raise StreamsegError(f"process {host} cannot hold nodes of two sources")
-                if self.hosts[host][0].branch != vertex.branch:
+                if host != CALLER and self.hosts[host][0].branch != vertex.branch:
                     raise StreamsegError(f"a lagging branch cannot share process {host}")
 
     def __iter__(self) -> Iterator[Vertex]:
@@ -102,14 +127,22 @@ class Graph:
         return self.hosts[host][0].source
 
     def branch_of(self, host: str) -> str:
-        """The lagging branch that a process works for, if any."""
-        return self.hosts[host][0].branch
+        """The loose branch that a process works for, if any."""
+        return self.hosts[host][0].loose_branch
 
     def nodes_of(self, source: str) -> list[Vertex]:
         return [vertex for vertex in self if vertex.source == source]
 
-    def branches(self, source: str) -> list[str]:
-        return [v.name for v in self.nodes_of(source) if v.branch == v.name]
+    def loose_branches(self, source: str) -> list[str]:
+        return [v.name for v in self.nodes_of(source) if v.loose_branch == v.name]
+
+    def awaited_branches(self, source: str) -> list[str]:
+        return [v.name for v in self.nodes_of(source) if v.is_awaited and v.branch == v.name]
+
+    def is_wanted(self, sender: str, kind: type[Message], stamp: Stamp) -> bool:
+        """Whether a lagging node takes this frame's message of that type from the sender."""
+        receivers = self.vertices[sender].receivers.get(kind, ())
+        return any(self.vertices[name].branch in stamp.taken_by for name, _ in receivers)
 
     def sinks(self, source: str, branch: str = "") -> list[Vertex]:
         return [v for v in self.nodes_of(source) if v.branch == branch and v.is_sink]
@@ -142,19 +175,20 @@ class Graph:
         if len(formats := sorted({each for vertex in self for each in vertex.node.prints})) > 1:
             raise StreamsegError(f"{' and '.join(formats)} cannot share standard output")
 
-    def _connect(self, vertex: Vertex) -> None:
+    def _connect(self, vertex: Vertex, upstream: list[Vertex]) -> None:
         """Ports are matched by the type of their messages."""
         name, node = vertex.name, vertex.node
-        upstream = [self.vertices[sender] for sender in dict.fromkeys(vertex.placement.inputs)]
         if isinstance(node, Source):
-            if upstream:
+            if vertex.placement.inputs:
                 raise StreamsegError(f"{name} is a source and takes no inputs")
             if vertex.placement.lagging:
                 raise StreamsegError(f"{name} is a source, so it cannot lag")
             vertex.source = name
             return
+        lags = vertex.placement.lagging or any(sender.branch for sender in upstream)
+        vertex.ports = list(node.inputs)
         for port, kind in enumerate(node.inputs):
-            senders = [sender for sender in upstream if kind in sender.node.outputs]
+            senders = [v for v in upstream if kind in (v.offers if lags else v.node.outputs)]
             if len(senders) != 1:
                 offers = "; ".join(f"{v.name} gives {type_names(v.node.outputs)}" for v in upstream)
                 raise StreamsegError(
@@ -192,6 +226,60 @@ class Graph:
             if node.frames_held(live) or issubclass(node.inputs[0], ClipMessage):
                 raise StreamsegError(f"{name} works on clips of frames, so it cannot lag")
 
+    def _settle_branches(self) -> None:
+        heard = {sender.branch for vertex in self for sender in vertex.late_senders.values()}
+        for vertex in self:
+            live, placement = self.sources[vertex.source].live, vertex.placement
+            if placement.interval is not None and vertex.branch != vertex.name:
+                raise StreamsegError(f"{vertex.name}.interval needs a node that begins to lag")
+            if placement.hang_seconds and not vertex.branch:
+                raise StreamsegError(f"{vertex.name}.hang_seconds needs a lagging node")
+            if vertex.branch:
+                has_interval = self.vertices[vertex.branch].placement.interval is not None
+                vertex.is_heard = vertex.branch in heard
+                vertex.is_awaited = not live and (vertex.is_heard or has_interval)
+            if heard and vertex.node.frames_held(live) and self._is_on_a_cycle(vertex):
+                raise StreamsegError(
+                    f"{vertex.name} holds frames back, so it cannot be on a cycle of late inputs"
+                )
+
+    def _is_on_a_cycle(self, start: Vertex) -> bool:
+        reached, fringe = set[str](), {start.name}
+        while fringe:
+            ports = (each for name in fringe for each in self.vertices[name].receivers.values())
+            fringe = {name for each in ports for name, _ in each} - reached
+            reached |= fringe
+        return start.name in reached
+
+
+def _timely_inputs(vertex: Vertex, vertices: dict[str, Vertex]) -> list[str]:
+    """Those of its inputs that are not late. Only they order the graph."""
+    timely = []
+    for name in dict.fromkeys(vertex.placement.inputs):
+        if name not in vertices:
+            raise unknown("node", name, vertices, f" among the inputs of {vertex.name}")
+        gives = set(vertices[name].node.outputs)
+        could_be_timely = gives & set(vertex.node.inputs) and not vertices[name].placement.lagging
+        if could_be_timely or not gives & set(vertex.node.late_inputs):
+            timely.append(name)
+    return timely
+
+
+def _connect_late(sender: Vertex, receiver: Vertex) -> None:
+    name, node = receiver.name, receiver.node
+    if not sender.branch:
+        raise StreamsegError(f"{name} takes what {sender.name} gives late, so that must be lagging")
+    if sender.source != receiver.source:
+        raise StreamsegError(f"{name} mixes frames of {receiver.source} and {sender.source}")
+    if receiver.branch or receiver.placement.workers > 1 or issubclass(node.inputs[0], ClipMessage):
+        raise StreamsegError(f"{name} must take every frame, one by one, to take late inputs")
+    for kind in node.late_inputs:
+        if kind in sender.node.outputs:
+            sender.receivers.setdefault(kind, []).append((name, len(receiver.ports)))
+            receiver.late_senders[len(receiver.ports)] = sender
+            receiver.ports.append(kind)
+            node.late_sources |= {kind}
+
 
 @cache
 def registered_types() -> dict[str, EntryPoint]:
@@ -214,12 +302,16 @@ def node_class(kind: str) -> type[Node]:
 
 
 def _vertex(name: str, table: dict[str, Any], arguments: Mapping[str, object]) -> Vertex:
-    keys = Placement.__struct_fields__
-    placement = convert({key: table[key] for key in keys if key in table}, Placement, name)
+    kind = node_class(type_of(name, table))
+    own = set(_LAGGING_KEYS) & set(kind.Settings.__struct_fields__)  # a setting keeps its name
+    keys = [key for key in Placement.__struct_fields__ if key not in own]
+    placed = {"lagging": kind.lagging is True} | {key: table[key] for key in keys if key in table}
+    placement = convert(placed, Placement, name)
+    if placement.lagging and placement.interval is None:
+        placement.interval = kind.interval
     for word in (name, placement.process or name):
         if not _NAME.fullmatch(word):
             raise StreamsegError(f"the name {word!r} must be 1 to 64 letters, digits, _ . or -")
-    kind = node_class(type_of(name, table))
     values = {key: value for key, value in table.items() if key not in keys}
     given = [arguments[name]] if name in arguments else []
     node = kind(convert(values, kind.Settings, name, also_known=keys), *given)
@@ -228,12 +320,7 @@ def _vertex(name: str, table: dict[str, Any], arguments: Mapping[str, object]) -
     return Vertex(name, node, placement)
 
 
-def _upstream_first(vertices: dict[str, Vertex]) -> list[str]:
-    inputs = {name: vertex.placement.inputs for name, vertex in vertices.items()}
-    for name, senders in inputs.items():
-        for sender in senders:
-            if sender not in vertices:
-                raise unknown("node", sender, vertices, f" among the inputs of {name}")
+def _upstream_first(inputs: dict[str, list[str]]) -> list[str]:
     try:
         return list(graphlib.TopologicalSorter(inputs).static_order())
     except graphlib.CycleError as error:

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,9 @@ class Host:
         self._alarm, self._bell = socket.socketpair()
         self._bell.setblocking(False)
         self._next_beat, self.busy, self._was_paused = 0.0, False, False
-        prompt = name == CALLER or graph.sources[graph.source_of(name)].live
+        # A lagging node's next step may be long, and others would wait for its last answer.
+        lags = name != CALLER and graph.hosts[name][0].branch
+        prompt = name == CALLER or lags or graph.sources[graph.source_of(name)].live
         self._burst = 0.0 if prompt else _BURST_SECONDS
         self._send_by = math.inf
 
@@ -73,7 +76,15 @@ class Host:
             name, node = vertex.name, vertex.node
             is_watched = partial(self._links.is_watched, name)
             node.context = Context(
-                name, vertex.source, live, restarted, alone, self._wake, is_watched, self._directory
+                name,
+                vertex.source,
+                live,
+                restarted,
+                alone,
+                self._wake,
+                is_watched,
+                self._directory,
+                is_wanted=partial(graph.is_wanted, name),
             )
             with self._blaming(name):
                 node.open()
@@ -83,6 +94,21 @@ class Host:
                 else:
                     self._runners[name] = NodeRunner(vertex, self._links)
         self._report(control.Ready())
+
+    def serve(self, line: Connection, restarted: bool) -> None:
+        """The whole life of a host other than the caller's own. Orders come over `line`."""
+        try:
+            self.open(restarted)
+            while True:
+                if self.wait([line.fileno()]):
+                    order = control.receive(line)
+                    if not isinstance(order, control.Admit | control.Drain):
+                        return
+                    self.obey(order)
+                self.work()
+        finally:
+            self._report(control.Closing())
+            self.close()
 
     def obey(self, order: control.Order) -> None:
         for name, runner in self._runners.items():

@@ -26,11 +26,11 @@ from streamseg.base.errors import cause_of, redact
 from streamseg.runtime import control
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.host import Host
+from streamseg.runtime.processes import LAGGING_NICENESS
 
 _GRACE_SECONDS = 1.5  # for orphaned processes to close their outputs
 _POLL_SECONDS = 0.02
 _FILE_NICENESS = 4
-_LAGGING_NICENESS = 10
 
 
 class _Forwarder(logging.Handler):
@@ -135,23 +135,12 @@ def _serve(graph: Graph, name: str, restarted: bool, directory: Path, line: Conn
     setproctitle(f"streamseg: {name}")
     source = graph.sources[graph.source_of(name)]
     if source.live and graph.branch_of(name):
-        os.nice(_LAGGING_NICENESS)  # or its work would make the others drop frames
+        os.nice(LAGGING_NICENESS)
     elif not source.live and all(vertex.node is not source for vertex in graph.hosts[name]):
         os.nice(_FILE_NICENESS)  # decoding is serial: when it waits for a turn, a core idles later
     forwarder = _Forwarder(line)
     forwarder.report(control.Started(os.getpid()))
-    host = Host(graph, name, directory, forwarder.report)
-    try:
-        host.open(restarted)
-        while True:
-            if host.wait([line.fileno()]):
-                order = control.receive(line)
-                if not isinstance(order, control.Admit | control.Drain):
-                    return
-                host.obey(order)
-            host.work()
-    finally:
-        host.close()
+    Host(graph, name, directory, forwarder.report).serve(line, restarted)
 
 
 def main() -> None:

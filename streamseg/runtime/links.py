@@ -31,6 +31,14 @@ class End(msgspec.Struct, tag=True, array_like=True):
     frames: int
 
 
+class Offer(msgspec.Struct, tag=True, array_like=True):
+    """From the source to each node of a lagging branch: this is the branch's next frame."""
+
+    to: str
+    epoch: int
+    sequence: int
+
+
 class Credit(msgspec.Struct, tag=True, array_like=True):
     """A sink has finished `count` more frames, and with them the epoch's first `through`."""
 
@@ -78,7 +86,7 @@ class Copy(msgspec.Struct, tag=True, array_like=True):
     offer: int
 
 
-Parcel = Data | End | Credit | Notice | Request | Reply | Watch | Copy
+Parcel = Data | End | Offer | Credit | Notice | Request | Reply | Watch | Copy
 _Deliver = Callable[[Parcel, Message | None], None]
 COPIES_A_SECOND = 15
 _MORE, _EVENTS, _READABLE = int(zmq.SNDMORE), int(zmq.EVENTS), int(zmq.POLLIN)  # enums are slow
@@ -117,8 +125,10 @@ class Links:
                 receiver = self._graph.vertices[name]
                 if receiver.branch and receiver.branch not in message.stamp.taken_by:
                     continue
-                host = receiver.hosts[message.turn % len(receiver.hosts)]
-                routes.append((host, Data(name, port), receiver.node.abridge(message)))
+                needed = (
+                    message if port in receiver.late_senders else receiver.node.abridge(message)
+                )
+                routes.append((receiver.host_for(message.turn), Data(name, port), needed))
             if self._watched_until and self._is_sampled(sender, message):
                 copy = Copy(sender.name, sender.offers.index(type(message)))
                 routes.append((CALLER, copy, message))
@@ -151,7 +161,7 @@ class Links:
     def end(self, sender: Vertex, epoch: int, frames: int) -> None:
         for receivers in sender.receivers.values():
             for name, port in receivers:
-                if not self._graph.vertices[name].branch:  # nobody waits for a lagging node
+                if not self._graph.vertices[name].branch:  # a lagging node holds nothing back
                     self.signal(End(name, port, epoch, frames))
 
     def signal(self, parcel: End | Credit | Notice) -> None:
@@ -190,7 +200,7 @@ class Links:
         parcel, message = _parcels.decode(parts[0]), None
         vertices = self._graph.vertices
         if isinstance(parcel, Data):
-            message = wire.decode(parts[1:], vertices[parcel.to].node.inputs[parcel.port])
+            message = wire.decode(parts[1:], vertices[parcel.to].ports[parcel.port])
         elif isinstance(parcel, Copy):
             message = wire.decode(parts[1:], vertices[parcel.sender].offers[parcel.offer])
         self._deliver(parcel, message)

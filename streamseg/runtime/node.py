@@ -51,6 +51,8 @@ class Context:
     is_watched: Callable[[type[Message]], bool]  # a viewer wants this type of message
     directory: Path | None
     damage: DamageLog = field(default_factory=DamageLog)  # for a source: the frames that it skips
+    # Whether a lagging node takes this frame's message of a type. If so, it must be emitted.
+    is_wanted: Callable[[type[Message], Stamp], bool] = field(default=lambda kind, stamp: False)
 
     def durable_counters(self, name: str, size: int, dtype: type = np.int64) -> np.ndarray:
         """`size` values, zero at first, that outlive a restart of this node."""
@@ -80,7 +82,11 @@ class Node:
     Settings: type[NodeSettings] = NodeSettings
     inputs: Sequence[type[Message]] = ()
     outputs: Sequence[type[Message]] = ()
-    on_request: Sequence[type[Message]] = ()  # emitted only while `context.is_watched` them
+    on_request: Sequence[type[Message]] = ()  # emitted if `context.is_watched` or `is_wanted`
+    late_inputs: Sequence[type[Message]] = ()  # optional, from lagging nodes; see `take_late`
+    late_sources: frozenset[type[Message]] = frozenset()  # those that the graph has connected
+    lagging = False  # these two are the defaults of its placement
+    interval: float | None = None
     commands: ClassVar[Mapping[str, type[msgspec.Struct]]] = {}  # by name; see `command`
     prints: Sequence[str] = ()  # the formats that it writes to standard output; a graph has one
     stateless = False  # so it may have several workers
@@ -120,6 +126,10 @@ class Node:
 
     def reset(self) -> None:
         """Forget all earlier frames. Called before the first frame of every epoch."""
+
+    def take_late(self, message: Any) -> None:
+        """Take a lagging node's answer about an earlier frame of this epoch, between two frames."""
+        raise NotImplementedError
 
     def flush(self) -> Iterable[Message]:
         """The epoch has ended: emit what is still held."""

@@ -1,11 +1,13 @@
 """Feeds one node: restores order, joins its inputs, and follows the epochs."""
 
+from collections import deque
 from collections.abc import Iterable
 
 from streamseg.base.errors import StreamsegError
 from streamseg.runtime.control import Work
 from streamseg.runtime.graph import Vertex
-from streamseg.runtime.links import Credit, Data, End, Links, Notice, Parcel
+from streamseg.runtime.late_inbox import LateInbox
+from streamseg.runtime.links import Credit, Data, End, Links, Notice, Offer, Parcel
 from streamseg.runtime.messages import Message
 
 
@@ -24,8 +26,13 @@ class NodeRunner:
             self._notice = parcel
         elif isinstance(parcel, End) and self._is_current(parcel.epoch):
             self._ends[parcel.port] = parcel.frames
+        elif isinstance(parcel, Offer) and self._is_current(parcel.epoch):
+            self._offered.append(parcel.sequence)
         elif isinstance(parcel, Data) and message and self._is_current(message.stamp.epoch):
-            self._waiting.setdefault(message.span.start, {})[parcel.port] = message
+            if parcel.port in self.vertex.late_senders:
+                self._late.put(parcel.port, message)
+            else:
+                self._waiting.setdefault(message.span.start, {})[parcel.port] = message
 
     def step(self) -> bool:
         """Do one piece of work, if there is any. Returns whether there may be more."""
@@ -33,10 +40,14 @@ class NodeRunner:
         if self._notice:
             node.notice(self._notice.state)
             self._notice = None
-        for start in self._waiting if self._shared else (self._next,):
+        if not self._late.is_complete:
+            return False
+        for start in self._candidates():
             if len(self._waiting.get(start, ())) == ports:
                 joined = self._waiting.pop(start)
-                if self.vertex.branch:  # parts of frames that were given up at a restart
+                if self.vertex.branch:
+                    self._offered.popleft()
+                    # Drop the parts of frames that were given up at a restart.
                     self._waiting = {n: m for n, m in self._waiting.items() if n > start}
                 self._process([joined[port] for port in range(ports)])
                 return bool(self._waiting or self._ends)
@@ -54,6 +65,12 @@ class NodeRunner:
             return self._next + whole >= self._ends[0]
         return whole >= self._credit
 
+    def _candidates(self) -> Iterable[int]:
+        """The frames that it may take next."""
+        if self.vertex.branch:
+            return [self._offered[0]] if self._offered else []
+        return self._waiting if self._shared else (self._next,)
+
     def _is_current(self, epoch: int) -> bool:
         """A source starts an epoch only when the last is through or given up, so none overlap."""
         if epoch > self._epoch:
@@ -65,32 +82,48 @@ class NodeRunner:
         self._waiting, self._credit = {}, 0
         self._ends: dict[int, int] = {}
         self._accounted = dict.fromkeys(self.vertex.node.outputs, 0)
+        self._offered = deque[int](maxlen=None if self.vertex.is_awaited else 1)
+        self._late = LateInbox(self.vertex.late_senders)
+
+    def _take_late(self) -> None:
+        """Only just before the next frame: commands then come first, whenever the answer came."""
+        for answer in self._late.take(before=self._next):
+            self.vertex.node.take_late(answer)
 
     def _process(self, messages: list[Message]) -> None:
-        node, span = self.vertex.node, messages[0].span
+        node, span, stamp = self.vertex.node, messages[0].span, messages[0].stamp
         if not self._is_reset:
             node.reset()
             self._is_reset = True
-        self._next, self._credit = span.stop, messages[0].stamp.credit
-        self._emit(node.process(*messages) or (), may_hold=node.frames_held(node.context.live))
+        self._take_late()
+        self._next, self._credit = span.stop, stamp.credit
+        wanted = [kind for kind in node.on_request if node.context.is_wanted(kind, stamp)]
+        self._emit(node.process(*messages) or (), node.frames_held(node.context.live), wanted)
+        self._late.expect(stamp)
         self.work.frames += len(span)
         if self.vertex.is_sink and not self.vertex.branch:
-            self.work.latencies_ms.append(messages[0].stamp.age_ms())
-            self.work.newest = messages[0].stamp.monotonic_time
+            self.work.latencies_ms.append(stamp.age_ms())
+            self.work.newest = stamp.monotonic_time
         if self.vertex.is_sink:
             self._return_credit(len(span), ended=False)
 
     def _finish(self, frames: int) -> None:
         self._ends.clear()
         if self._is_reset and not self._shared:
+            self._take_late()
             self._emit(self.vertex.node.flush(), may_hold=0)
         self._links.end(self.vertex, self._epoch, frames)
         if self.vertex.is_sink:
             self._return_credit(0, ended=True)
 
-    def _emit(self, messages: Iterable[Message], may_hold: int) -> None:
+    def _emit(
+        self, messages: Iterable[Message], may_hold: int, wanted: Iterable[type[Message]] = ()
+    ) -> None:
         """A frame that a node swallows would stall the graph for ever, so it is an error."""
+        owed = set(wanted)
         for message in messages:
+            if owed and message.span.stop == self._next:
+                owed.discard(type(message))
             if type(message) in self._accounted:
                 self._accounted[type(message)] = message.span.stop
             elif type(message) not in self.vertex.node.on_request:
@@ -99,6 +132,8 @@ class NodeRunner:
         for kind, accounted in self._accounted.items():
             if self._next - accounted > may_hold:
                 raise StreamsegError(f"it must emit {kind.__name__} for every frame")
+        if owed:
+            raise StreamsegError(f"it must emit {owed.pop().__name__} whenever that is wanted")
 
     def _return_credit(self, count: int, ended: bool) -> None:
         source, sink = self.vertex.source, self.vertex.name

@@ -11,11 +11,15 @@ from pathlib import Path
 
 from streamseg.runtime import control
 from streamseg.runtime.graph import Graph
+from streamseg.runtime.host_thread import HostThread, start_thread
 from streamseg.runtime.processes import LauncherProcess, Process
 
 LIVE_SECONDS = 5.0
 FILE_SECONDS = 120.0
 OPENING_SECONDS = 60.0  # a node may load a model
+LAGGING_SECONDS = 180.0  # for one frame, unless its placement says otherwise
+LAGGING_OPENING_SECONDS = 1800.0  # it may download a large model
+_ANSWERING_SECONDS = 0.5  # for a lagging node to heed Stop; nobody needs its answer then
 _FORKING_SECONDS = 2.0
 _CLOSING_SECONDS = 2.0
 _COMPLETING_SECONDS = 10.0  # for a sink to complete its outputs
@@ -37,13 +41,18 @@ class Pool:
     _watched_at: float = field(default_factory=time.monotonic)
 
     def fork_due(self, directory: Path) -> None:
-        if self.due and not self._launcher:
+        if self.due.keys() - self.graph.threads and not self._launcher:
             self._launcher = LauncherProcess(self.graph.tables, directory)
-        if self._launcher and self._launcher.ready:
-            for name in [name for name, when in self.due.items() if when <= time.monotonic()]:
-                del self.due[name]
-                self.processes[name] = self._launcher.fork(name, restarted=name in self._forked)
-                self._forked.add(name)
+        for name in [name for name, when in self.due.items() if when <= time.monotonic()]:
+            restarted = name in self._forked
+            if name in self.graph.threads:
+                self.processes[name] = start_thread(self.graph, name, directory, restarted)
+            elif self._launcher and self._launcher.ready:
+                self.processes[name] = self._launcher.fork(name, restarted)
+            else:
+                continue
+            del self.due[name]
+            self._forked.add(name)
 
     def are_ready(self, hosts: Iterable[str]) -> bool:
         return all(p and p.ready and not p.cause for p in map(self.processes.get, hosts))
@@ -63,8 +72,13 @@ class Pool:
             if process.silent <= limit:
                 continue
             process.cause = process.cause or f"{process.name} hung for {limit:g} s"
+            is_thread = isinstance(process, HostThread)  # which cannot be killed, only left behind
+            if not process.stopping and (is_thread or self._is_opening_a_model(process)):
+                self.on_failure(process.name, process.cause, True)
             process.kill()
-            if not process.pid or process.silent > limit + 1:  # nobody forked it, or reaped it
+            if is_thread:
+                self._remove(process, "hung")
+            elif not process.pid or process.silent > limit + 1:  # nobody forked it, or reaped it
                 self._drop_launcher()
                 self._remove(process, "was killed")
 
@@ -91,18 +105,30 @@ class Pool:
     def _silence_allowed(self, process: Process, draining: bool) -> float:
         """How long a process may be silent before it counts as hung."""
         vertices = self.graph.hosts[process.name]
+        branch = vertices[0].branch
         has_sink = any(v.is_sink and not (v.branch and v.node.outputs) for v in vertices)
         if not process.pid:
             return _FORKING_SECONDS
+        if process.stopping and branch and not process.closing:
+            return _CLOSING_SECONDS if has_sink and process.ready else _ANSWERING_SECONDS
         if process.stopping:
             return _COMPLETING_SECONDS if has_sink else _CLOSING_SECONDS
         if not process.ready:
-            return OPENING_SECONDS
-        if draining or vertices[0].branch or self.graph.sources[vertices[0].source].live:
+            return LAGGING_OPENING_SECONDS if branch else OPENING_SECONDS
+        if branch:
+            usual = self.graph.vertices[branch].placement.hang_seconds or LAGGING_SECONDS
+            return sum(vertex.placement.hang_seconds or usual for vertex in vertices)
+        if draining or self.graph.sources[vertices[0].source].live:
             return LIVE_SECONDS
         # With a file, the ends of the graph may wait on a pipe for as long as its owner likes.
         at_an_end = has_sink or any(vertex.name == vertex.source for vertex in vertices)
         return math.inf if at_an_end else FILE_SECONDS
+
+    def _is_opening_a_model(self, process: Process) -> bool:
+        """If that fails, the run is not to go on for minutes more without its answers."""
+        return (
+            bool(process.pid) and not process.ready and self.graph.hosts[process.name][0].is_heard
+        )
 
     def _hear_launcher(self) -> None:
         assert self._launcher
@@ -116,7 +142,7 @@ class Pool:
         else:
             cause = event.cause if isinstance(event, control.Failed) else "the launcher died"
             self._drop_launcher()
-            for name in list(self.due):
+            for name in [name for name in self.due if name not in self.graph.threads]:
                 self.on_failure(name, f"cannot start the nodes: {cause}", True)
 
     def _drop_launcher(self) -> None:
@@ -133,14 +159,20 @@ class Pool:
             process.pid = event.pid
         elif isinstance(event, control.Ready):
             process.ready = True
+            if self.graph.branch_of(process.name):  # a long opening must not hide a crash loop
+                process.age = 0.0
+        elif isinstance(event, control.Closing):
+            process.closing = True
         elif isinstance(event, control.Failed):
             cause = f"{event.node} failed: {event.cause}"
-            self.on_failure(process.name, cause, event.lasting)
+            self.on_failure(process.name, cause, event.lasting or self._is_opening_a_model(process))
             process.cause = process.cause or cause
             self.stop([process.name])
         elif isinstance(event, control.Exited) or event is None:
             self._remove(process, _ending(event))
         else:
+            if isinstance(event, control.Heartbeat) and not process.has_worked:
+                process.has_worked = any(work.frames for work in event.work.values())
             self.on_event(event)
 
     def _remove(self, process: Process, ending: str | None) -> None:

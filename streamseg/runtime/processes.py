@@ -18,6 +18,7 @@ import msgspec
 from streamseg.runtime.graph_file import Tables
 from streamseg.runtime.node import no_room_in
 
+LAGGING_NICENESS = 10  # or a lagging node's work would make the others drop frames
 _ONE_THREAD = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
 _ONE_THREAD += ["VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM"]
 # Left alone, glibc returns each frame's arrays to the kernel and faults them in again.
@@ -52,7 +53,9 @@ class Process:
     line: Connection
     pid: int | None = None
     ready: bool = False
-    stopping: bool = False
+    stopping: bool = False  # it has been told to
+    closing: bool = False  # and has begun to
+    has_worked: bool = False  # it has finished a frame
     silent: float = 0.0  # seconds since it was last heard
     age: float = 0.0
     cause: str | None = None  # why it is ending, if that is known

@@ -1,6 +1,7 @@
 """Decides a run's course: when each source starts and ends, and which failures to recover from."""
 
 import logging
+import math
 import os
 import threading
 import time
@@ -19,6 +20,7 @@ from streamseg.runtime.switchboard import Switchboard
 
 CRASH_LOOP = 5  # failures in a row, each soon after its start
 _SOON_SECONDS = 15.0
+_DRAIN_SECONDS = 3.0  # for the frames of a file that wait for a lagging node
 _ABANDON_SECONDS = 2.0  # for another thread to finish its step
 
 log = logging.getLogger(__name__)
@@ -28,16 +30,16 @@ class Supervisor:
     """A context manager; call `step` until it returns False. A failure is raised on leaving.
 
     Each source and its nodes end on their own, so that one camera's failure spares the others.
-    So does each lagging branch, whose failure spares its source.
+    So does each loose branch, whose failure spares its source unless a node listens to it.
     """
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.health = graph, Health(graph)
         self.switchboard = Switchboard(graph, self.health)
         self._running = set(graph.sources)
-        # Each source, or lagging branch of one, that waits for all its nodes to be ready.
+        # Each source, or loose branch of one, that waits for all its nodes to be ready.
         self._waiting = {(source, "") for source in graph.sources}
-        self._given_up: set[str] = set()  # lagging branches
+        self._given_up: set[str] = set()  # loose branches
         self._errors: dict[str, str] = {}
         due = {name: 0.0 for name in graph.hosts if name != CALLER}
         self._pool = Pool(graph, self._note, self._on_failure, self._on_death, due)
@@ -45,6 +47,7 @@ class Supervisor:
         self._local_events: deque[control.Event] = deque()
         self._directory: RunDirectory | None = None
         self._drain_asked = self._draining = False
+        self._drain_by = math.inf
         self._limit_threads: Callable[[], AbstractContextManager[None]] = nullcontext
         self._held = ExitStack()  # all that the run must give back
         self._turn = threading.RLock()
@@ -99,7 +102,7 @@ class Supervisor:
 
     @property
     def works_here(self) -> bool:
-        """Whether all nodes but lagging ones run in this process."""
+        """Whether all nodes but those of loose branches run in this process."""
         return not any(self._hosts_of(source, "") for source in self.graph.sources)
 
     @property
@@ -124,6 +127,9 @@ class Supervisor:
             self._admit_ready()
             if self._drain_asked and not self._draining:
                 self._begin_drain()
+            if time.monotonic() > self._drain_by:
+                for source in filter(self.graph.awaited_branches, list(self._running)):
+                    self._end(source, None)
             if not self._running:
                 return False
             listeners = self._pool.listeners()
@@ -144,10 +150,10 @@ class Supervisor:
                 self._order(source, control.Admit(source, branch))
                 self.health.began = self.health.began or time.monotonic()
                 if not branch:
-                    self._waiting.update((source, each) for each in self.graph.branches(source))
+                    self._waiting.update((source, b) for b in self.graph.loose_branches(source))
 
     def _begin_drain(self) -> None:
-        self._draining = True
+        self._draining, self._drain_by = True, time.monotonic() + _DRAIN_SECONDS
         for source in list(self._running):
             if (source, "") in self._waiting:
                 self._end(source, None)
@@ -186,10 +192,14 @@ class Supervisor:
         cause = process.cause or f"{name} {ending or 'exited'}"
         branch = self.graph.branch_of(name)
         if source not in self._running or branch in self._given_up:
-            if ending and not branch and any(v.is_sink for v in self.graph.hosts[name]):
+            sinks = [vertex for vertex in self.graph.hosts[name] if vertex.is_sink]
+            if ending and any(not v.branch or (v.is_awaited and process.closing) for v in sinks):
                 self._end(source, cause)  # its outputs may not be whole
             return
-        self._strikes[name] = self._strikes[name] + 1 if process.age < _SOON_SECONDS else 1
+        if branch and self._draining:  # its answer is no longer needed
+            return
+        is_soon = process.age < _SOON_SECONDS or (branch and not process.has_worked)
+        self._strikes[name] = self._strikes[name] + 1 if is_soon else 1
         if not (branch or self.graph.sources[source].live) or self._draining:
             self._give_up(name, cause)
         elif self._strikes[name] >= CRASH_LOOP:
@@ -206,9 +216,9 @@ class Supervisor:
             self._give_up(host, cause)
 
     def _give_up(self, host: str, cause: str) -> None:
-        """End what cannot go on without this process: its lagging branch, or else its source."""
+        """End what cannot go on without this process: a branch that only observes, or a source."""
         source, branch = self.graph.source_of(host), self.graph.branch_of(host)
-        if not branch:
+        if not branch or self.graph.vertices[branch].is_heard:
             self._end(source, cause)
         elif branch not in self._given_up:
             self._given_up.add(branch)
@@ -226,7 +236,7 @@ class Supervisor:
         if error and self._running:
             log.error("%s; the other sources go on", error)
         self._host.halt(source)
-        for branch in ("", *self.graph.branches(source)):
+        for branch in ("", *self.graph.loose_branches(source)):
             self._pool.stop(self._hosts_of(source, branch))
 
     def _shut_down(self) -> None:
@@ -244,5 +254,5 @@ class Supervisor:
         return [
             name
             for name, (vertex, *_) in self.graph.hosts.items()
-            if name != CALLER and (vertex.source, vertex.branch) == (source, branch)
+            if name != CALLER and (vertex.source, vertex.loose_branch) == (source, branch)
         ]
