@@ -1,6 +1,6 @@
-from .api.detections import Detection
 from .api.push import Segmenter, Tracker, Watcher
 from .api.streams import Tracking, segment, track, watch
+from .base.detections import Detection
 from .base.errors import StreamsegError
 from .base.results import Counts, Event, LineCounts, ObjectStatus, Region, Result, ZoneCounts
 from .net.published import Status

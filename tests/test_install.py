@@ -53,7 +53,7 @@ def test_every_library_that_we_import_is_declared():
                 modules.add(node.module.partition(".")[0])
     providers = packages_distributions()
     for module in modules - sys.stdlib_module_names - {"streamseg"}:
-        assert declared & set(map(name_of, providers[module])), module
+        assert declared & set(map(name_of, providers.get(module, [module]))), module
 
 
 def test_the_demo(tmp_path):

@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from streamseg.api.detections import Detection, detection_rows
+from streamseg.base.detections import Detection, detection_rows
 from streamseg.base.errors import StreamsegError, failing_to
 
 MaskLike = str | os.PathLike[str] | np.ndarray

@@ -10,6 +10,7 @@ from streamseg.base.errors import StreamsegError
 
 _MODULES = {
     "learned": ("huggingface_hub", "onnx", "onnxruntime", "safetensors"),
+    "models": ("huggingface_hub", "timm", "torch", "torchvision", "transformers"),
     "mqtt": ("paho",),
     "ros": ("mcap", "rosbags"),
     "supervision": ("supervision",),

@@ -1,0 +1,1 @@
+"""Pretrained models on PyTorch. `hub` and `outliner` do not import it."""

@@ -1,0 +1,69 @@
+"""Loads a model from its folder onto a device, and runs it with a set number of threads."""
+
+import contextlib
+import threading
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from transformers.utils import logging as library_logging
+
+from streamseg.base.errors import StreamsegError, cause_of
+from streamseg.models.hub import ModelFiles, hush_the_hub
+
+_LOADING = threading.Lock()  # transformers changes PyTorch's globals while it builds a model
+
+
+def find_device(name: str) -> torch.device:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device=name).cpu()
+    except Exception as error:  # each backend has its own
+        cause = str(error).strip().splitlines()[0].split(". ")[0][:160]
+        raise StreamsegError(f"the device {name!r} is not available: {cause}") from None
+    return torch.device(name)
+
+
+@contextlib.contextmanager
+def loading(files: ModelFiles) -> Iterator[None]:
+    """Without the libraries' chatter, and with one line for whatever they raise."""
+    with _LOADING, warnings.catch_warnings(action="ignore"):
+        verbosity = library_logging.get_verbosity()
+        library_logging.set_verbosity(library_logging.CRITICAL)
+        library_logging.disable_progress_bar()
+        hush_the_hub()
+        try:
+            yield
+        except Exception as error:
+            cause = cause_of(error).split(". ")[0][:200]
+            raise StreamsegError(f"cannot load {files.name}: {cause}") from None
+        finally:
+            library_logging.set_verbosity(verbosity)
+
+
+def load_model(kind: Any, files: ModelFiles, device: torch.device) -> Any:
+    """From a folder, transformers downloads nothing and starts no conversion of weights."""
+    model, report = kind.from_pretrained(
+        files.folder,
+        local_files_only=True,
+        use_safetensors=True,
+        trust_remote_code=False,
+        dtype=torch.float32,
+        output_loading_info=True,
+    )
+    if missing := sorted(report["missing_keys"]):  # transformers would make them up
+        raise StreamsegError(f"it lacks {len(missing)} weights, such as {missing[0]}")
+    return model.to(device).eval()
+
+
+@contextlib.contextmanager
+def inference(threads: int) -> Iterator[None]:
+    """The caller's own count is back afterwards."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        with torch.inference_mode():
+            yield
+    finally:
+        torch.set_num_threads(before)
