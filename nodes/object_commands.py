@@ -13,8 +13,8 @@ from streamseg.base.errors import StreamsegError
 from streamseg.base.results import LONGEST_LABEL
 from streamseg.objects import masks
 from streamseg.objects.crop import Box
+from streamseg.objects.detecting import DetectingTracker
 from streamseg.objects.matching import Detected
-from streamseg.objects.multi_tracker import MultiTracker
 from streamseg.objects.trail import Patch
 from streamseg.sources.images import is_lossy, read_labels
 
@@ -26,7 +26,7 @@ MOST_POINTS = 16
 
 
 class Command(msgspec.Struct, forbid_unknown_fields=True):
-    def apply(self, tracker: MultiTracker) -> dict[str, object]:
+    def apply(self, tracker: DetectingTracker) -> dict[str, object]:
         raise NotImplementedError
 
 
@@ -36,7 +36,7 @@ class Add(Command):
     mask_png: bytes | None = None
     index: int | None = None  # of the frame that it refers to; the newest if not given
 
-    def apply(self, tracker: MultiTracker) -> dict[str, object]:
+    def apply(self, tracker: DetectingTracker) -> dict[str, object]:
         if sum(start is not None for start in (self.box, self.point, self.mask_png)) != 1:
             raise StreamsegError("give one of a box, a point and a mask")
         if self.box:
@@ -54,7 +54,7 @@ class Correct(Command):
     mask_png: bytes | None = None
     index: int | None = None
 
-    def apply(self, tracker: MultiTracker) -> dict[str, object]:
+    def apply(self, tracker: DetectingTracker) -> dict[str, object]:
         points, not_points = _points(self.point), _points(self.not_point)
         if self.box and self.mask_png is not None:
             raise StreamsegError("give a box or a mask, not both")
@@ -103,19 +103,23 @@ class Update(Command):
     detections: list[Detection]
     index: int | None = None
 
-    def apply(self, tracker: MultiTracker) -> dict[str, object]:
-        if (count := len(self.detections)) > masks.MOST_OBJECTS:
-            raise StreamsegError(f"there are {count} detections; the limit is {masks.MOST_OBJECTS}")
+    def apply(self, tracker: DetectingTracker) -> dict[str, object]:
         shape = tracker.frame(self.index).shape
-        return {"ids": tracker.take([each.fitted(shape) for each in self.detections], self.index)}
+        return {"ids": tracker.take(fitted(self.detections, shape), self.index)}
 
 
 class Remove(Command):
     id: int
 
-    def apply(self, tracker: MultiTracker) -> dict[str, object]:
+    def apply(self, tracker: DetectingTracker) -> dict[str, object]:
         tracker.remove(self.id)
         return {}
+
+
+def fitted(detections: list[Detection], shape: tuple[int, int]) -> list[Detected]:
+    if (count := len(detections)) > masks.MOST_OBJECTS:
+        raise StreamsegError(f"there are {count} detections; the limit is {masks.MOST_OBJECTS}")
+    return [each.fitted(shape) for each in detections]
 
 
 def read_mask(file: Path | bytes) -> LabelMap:

@@ -1,5 +1,6 @@
 """Follows chosen objects pixel by pixel."""
 
+import logging
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from streamseg.base.errors import StreamsegError
 from streamseg.base.paths import user_path
 from streamseg.base.results import Stamp
 from streamseg.nodes.embedding import NetworkSettings
+from streamseg.nodes.late_evidence import Detections, Outlines, Prompt, Prompts
 from streamseg.nodes.object_commands import (
     Add,
     BoxValues,
@@ -20,21 +22,27 @@ from streamseg.nodes.object_commands import (
     Correct,
     Remove,
     Update,
+    fitted,
     read_mask,
 )
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.objects import drawing, masks
 from streamseg.objects.auto_start import AutoStart
 from streamseg.objects.config import CUES, TrackerConfig
+from streamseg.objects.detecting import DetectingTracker
 from streamseg.objects.filters import DeepFeatures, FilterCue
 from streamseg.objects.frame import VideoFrame
-from streamseg.objects.multi_tracker import CHECKPOINT_SIZE, MultiTracker
+from streamseg.objects.multi_tracker import CHECKPOINT_SIZE
 from streamseg.objects.records import RECORDS_SIZE
+from streamseg.objects.trail import Patch
 from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.node import Node
 from streamseg.vision import runs as run_tools
 from streamseg.vision.lighting import LightMonitor
 
+log = logging.getLogger(__name__)
+
+_LIVE_PROMPTS = 1  # at a time, so that a click does not wait behind a crowd
 _MOST_SALIENCY_SUPERPIXELS = 4000  # spatial saliency compares all pairs
 
 
@@ -48,6 +56,7 @@ class ObjectSettings(NetworkSettings, frozen=True):
     boxes: Annotated[list[BoxValues], Meta(description="X, Y, W, H in the first frame")] = []
     points: Annotated[list[tuple[float, float]], Meta(description="X, Y in the first frame")] = []
     auto: Annotated[bool, Meta(description="find something to follow, and then the next")] = False
+    named_only: Annotated[bool, Meta(description="hide movers that no detector has named")] = False
     colour: Annotated[float, _weight("the adaptive colour model")] = 0.5
     anchor: Annotated[float, _weight("the colours anchored to the first frame")] = 1.0
     local_colour: Annotated[float, _weight("the colour models per patch")] = 1.0
@@ -81,7 +90,8 @@ class ObjectTracker(Node):
     settings: ObjectSettings
     inputs: tuple[type[Message], ...] = (Picture, Superpixels)
     outputs = (Segmentation,)
-    on_request = (Evidence,)
+    on_request = (Evidence, Prompts)
+    late_inputs = (Detections, Outlines)
     role = "objects"
     commands: ClassVar = {"add": Add, "correct": Correct, "update": Update, "remove": Remove}
 
@@ -126,7 +136,9 @@ class ObjectTracker(Node):
     def open(self) -> None:
         checkpoint = self.context.durable_counters("objects", CHECKPOINT_SIZE, np.float64)
         records = self.context.durable_counters("records", RECORDS_SIZE, np.uint8)
-        self._tracker = MultiTracker(self._config(), checkpoint, records)
+        self._tracker = DetectingTracker(
+            self._config(), checkpoint, records, bool(self.late_sources)
+        )
         self._auto_start = AutoStart()
 
     def reset(self) -> None:
@@ -141,11 +153,14 @@ class ObjectTracker(Node):
         return self._results(picture, frame)
 
     def _frame(self, picture: Picture, small: Image, lab: Image, greyness: float) -> VideoFrame:
-        time, index, image = picture.stamp.media_time, picture.stamp.index, picture.image
+        stamp, image = picture.stamp, picture.image
+        time, index = stamp.media_time, stamp.index
         is_relit = self._light.has_changed(lab, greyness, time)
         light = self._light.is_grey, is_relit
         none = np.zeros((0, 0), np.uint16)
-        return VideoFrame(image.shape[:2], image, small, lab, none, time, index, *light)
+        frame = VideoFrame(image.shape[:2], image, small, lab, none, time, index, *light)
+        frame.is_awaited = len(stamp.taken_by) > self.context.is_wanted(Prompts, stamp)
+        return frame
 
     def _results(self, picture: Picture, frame: VideoFrame) -> Iterator[Message]:
         stamp, tracker = picture.stamp, self._tracker
@@ -153,16 +168,50 @@ class ObjectTracker(Node):
             self._start()
         if self.settings.auto:
             self._auto_start.update(tracker, frame)
+        known = {
+            each: track
+            for each, track in tracker.tracks.items()
+            if tracker.records[each].is_known(self.settings.named_only)
+        }
         if tracker.given is not None:
             runs = run_tools.encode(tracker.given)
         else:
-            runs = drawing.draw(tracker.present, picture.image.shape[:2])
+            runs = drawing.draw(
+                {n: track for n, track in tracker.present.items() if n in known},
+                picture.image.shape[:2],
+            )
         if picture.ignored:
             runs = run_tools.blank(runs, picture.ignored)
-        regions, statuses = drawing.tabulate(tracker.tracks, tracker.records, runs)
+        regions, statuses = drawing.tabulate(known, tracker.records, runs)
         yield Segmentation(stamp, runs, regions, stamp.sequence == 0, statuses)
         if self.context.is_watched(Evidence):
             yield from self._evidence(stamp)
+        if self.context.is_wanted(Prompts, stamp):
+            yield self._prompts(stamp)
+
+    def take_late(self, message: Message) -> None:
+        tracker, index = self._tracker, message.stamp.index
+        if isinstance(message, Outlines):
+            for outline in message.outlines:
+                tracker.answer(outline.ticket, Patch(np.array(outline.box), outline.mask))
+        elif isinstance(message, Detections) and message.detections is not None:
+            if not tracker.holds(index):
+                log.warning(
+                    "the detector took %.0f s, too long to use", message.stamp.age_ms() / 1e3
+                )
+                return
+            tracker.take(fitted(message.detections, tracker.frame(index).shape), index, is_raw=True)
+
+    def _prompts(self, stamp: Stamp) -> Prompts:
+        tracker = self._tracker
+        requests = tracker.requests.send(_LIVE_PROMPTS if self.context.live else masks.MOST_OBJECTS)
+        index = next((each.frame_index for each in requests.values()), None)
+        if index is None or not tracker.holds(index):
+            return Prompts(stamp)
+        prompts = [Prompt(n, r.box, [*r.points], [*r.not_points]) for n, r in requests.items()]
+        frame = tracker.frame(index)
+        frame.is_awaited = True
+        return Prompts(stamp, prompts, frame.picture, frame.shape)
 
     def command(self, command: Command) -> dict[str, object]:
         return command.apply(self._tracker)

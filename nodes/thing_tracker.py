@@ -7,6 +7,7 @@ import numpy as np
 
 from streamseg.base.errors import StreamsegError
 from streamseg.movers.finder import Movers
+from streamseg.nodes.late_evidence import Detections
 from streamseg.nodes.movers import MoverMask
 from streamseg.nodes.object_tracker import ObjectTracker
 from streamseg.objects.things import Things
@@ -27,7 +28,7 @@ class ThingTracker(ObjectTracker):
 
     def reset(self) -> None:
         super().reset()
-        self._things = Things(self._tracker)
+        self._things = Things(self._tracker, Detections in self.late_sources)
 
     def process(self, picture: Picture, movers: MoverMask) -> Iterator[Message]:
         frame, mask = self._frame(picture, movers.image, *to_lab(movers.image)), movers.mask

@@ -3,22 +3,28 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import cv2
 
 from streamseg.base.errors import StreamsegError
 from streamseg.objects.frame import VideoFrame
+from streamseg.objects.parameters import CATCHING_UP
 from streamseg.vision.scaling import reduced_shape
 
 SECONDS = 3.5
 _LEAST_FRAMES, MOST_FRAMES = 32, 384  # a file's results may be far apart, or very close
+_MOST_OLDER = 64  # a stride apart, so about 8 s more
 _WHOLE_FRAMES, _WHOLE_BYTES = 16, 100_000_000  # so many keep their full size,
 _OLDER_PIXELS = 640 * 360  # and older ones this many pixels
 
 
 class History:
-    def __init__(self) -> None:
-        self._frames: deque[VideoFrame] = deque(maxlen=MOST_FRAMES)
+    """With `is_long`, some frames stay for as long as a slow model may take."""
+
+    def __init__(self, is_long: bool = False) -> None:
+        self._older: deque[VideoFrame] = deque(maxlen=_MOST_OLDER * is_long)
+        self._frames: deque[VideoFrame] = deque()
         self._whole = 0
 
     def append(self, frame: VideoFrame) -> None:
@@ -28,18 +34,30 @@ class History:
         if self._whole > max(1, min(_WHOLE_FRAMES, _WHOLE_BYTES // frame.picture.nbytes)):
             frames[-self._whole] = _reduced(frames[-self._whole])
             self._whole -= 1
-        while len(frames) > _LEAST_FRAMES and frame.time - frames[0].time > SECONDS:
-            frames.popleft()
+        while len(frames) > MOST_FRAMES or (
+            len(frames) > _LEAST_FRAMES and frame.time - frames[0].time > SECONDS
+        ):
+            old, older = frames.popleft(), self._older
+            if (
+                old.is_awaited
+                or not older
+                or frames[0].time - older[-1].time > CATCHING_UP.longest_stride
+            ):
+                older.append(old)
 
     def clear(self) -> None:
         self._frames.clear()
+        self._older.clear()
         self._whole = 0
+
+    def holds(self, index: int) -> bool:
+        return any(frame.index == index for frame in chain(self._older, self._frames))
 
     def at(self, index: int | None) -> VideoFrame:
         """The frame with this index, or the newest. In any other, things are somewhere else."""
         if not self._frames:
             raise StreamsegError("there is no frame yet")
-        for frame in reversed(self._frames):
+        for frame in chain(reversed(self._frames), self._older):
             if index in (None, frame.index):
                 return frame
         raise StreamsegError(
@@ -48,7 +66,7 @@ class History:
         )
 
     def after(self, index: int) -> Iterator[VideoFrame]:
-        return (frame for frame in self._frames if frame.index > index)
+        return (frame for frame in chain(self._older, self._frames) if frame.index > index)
 
 
 def _reduced(frame: VideoFrame) -> VideoFrame:

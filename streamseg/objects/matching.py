@@ -48,7 +48,7 @@ def box_overlaps(box: np.ndarray, others: np.ndarray, margin: float = 0.0) -> np
 
 
 def match(
-    frame: VideoFrame, detections: Sequence[Detected], records: Mapping[int, Record]
+    frame: VideoFrame, detections: Sequence[Detected], records: Mapping[int, Record], is_raw: bool
 ) -> dict[int, int]:
     """For the number of each detection that is of a known object, that object's id."""
     ids = [object_id for object_id, record in records.items() if record.trail]
@@ -56,20 +56,24 @@ def match(
         return {}
     boxes = np.array([each.box for each in detections], float)
     colours = np.array([colours_of(frame, each.box, each.patch) for each in detections])
+    if is_raw:  # a label may flip from frame to frame
+        detections = [each._replace(label=None) for each in detections]
     fits = np.array([_fits(frame, records[each], detections, boxes, colours) for each in ids])
     pairs = zip(*linear_sum_assignment(fits, maximize=True), strict=True)
     return {int(number): ids[row] for row, number in pairs if fits[row, number]}
 
 
-def is_explained(shown: Patch | None, detections: Sequence[Detected]) -> bool:
-    """Whether a mask lies mostly on these detections."""
+def is_explained(
+    shown: Patch | None, detections: Sequence[Detected], least: float = MATCHING.covered
+) -> bool:
+    """Whether so much of a mask lies on these detections."""
     if not shown:
         return False
     covered = np.zeros_like(shown.mask)
     for each in detections:
         patch = each.patch or Patch(np.array(each.box, float), np.ones((1, 1), np.uint8))
         covered |= patch.within(shown.box, covered.shape)
-    return (covered & shown.mask).sum() > MATCHING.covered * shown.mask.sum()
+    return (covered & shown.mask).sum() > least * shown.mask.sum()
 
 
 def _fits(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 
+import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, LabelMap
@@ -17,9 +18,9 @@ from streamseg.objects.crowd import advance
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.history import History
 from streamseg.objects.masks import MOST_OBJECTS
-from streamseg.objects.matching import Detected, colours_of, is_explained, match
-from streamseg.objects.parameters import CORRECTING
+from streamseg.objects.matching import colours_of
 from streamseg.objects.records import RECORDS_SIZE, Record
+from streamseg.objects.requests import Request, Requests
 from streamseg.objects.track import Track
 from streamseg.objects.trail import Patch
 
@@ -39,11 +40,13 @@ class MultiTracker:
         config: TrackerConfig,
         checkpoint: np.ndarray | None = None,
         saved_records: np.ndarray | None = None,
+        has_slow_models: bool = False,
     ) -> None:
         self._config = config
         self._checkpoint = np.zeros(CHECKPOINT_SIZE) if checkpoint is None else checkpoint
         self._rows = self._checkpoint[1:].reshape(MOST_OBJECTS, _ROW)
-        self._history, self._background = History(), Background()
+        self._history, self._background = History(has_slow_models), Background()
+        self.requests = Requests()  # whoever has a model to answer them sends them
         self.given: LabelMap | None = None  # a mask given for the newest frame, to echo exactly
         self.tracks = {
             int(row[0]): Track(config, Appearance.from_vector(row[2:]), int(row[1]))
@@ -52,7 +55,7 @@ class MultiTracker:
         }
         self._saved = np.zeros(RECORDS_SIZE, np.uint8) if saved_records is None else saved_records
         restored = records.restore(self._saved)
-        self.records = {each: restored.get(each) or Record() for each in self.tracks}
+        self.records = {each: restored.get(each) or Record(is_mover=True) for each in self.tracks}
         self._catch_up = CatchUp(config, self._history, self.tracks)
 
     @property
@@ -72,8 +75,12 @@ class MultiTracker:
     def frame(self, index: int | None) -> VideoFrame:
         return self._history.at(index)
 
+    def holds(self, index: int) -> bool:
+        return self._history.holds(index)
+
     def interrupt(self) -> None:
         self._history.clear()
+        self.requests.clear()
         self._background = Background()
         for object_id, track in self.tracks.items():
             self._catch_up.drop(object_id)
@@ -123,11 +130,17 @@ class MultiTracker:
 
     def add_box(self, box: Sequence[float], index: int | None = None) -> int:
         frame = self._history.at(index)
-        return self._add_by(starts.from_box, frame, Box(*masks.fit_box(box, frame.shape)))
+        fitted = Box(*masks.fit_box(box, frame.shape))
+        object_id = self._add_by(starts.from_box, frame, fitted)
+        self.requests.add(Request(object_id, frame.index, fitted, is_start=True))
+        return object_id
 
     def add_point(self, point: Sequence[float], index: int | None = None) -> int:
         frame = self._history.at(index)
-        return self._add_by(starts.from_point, frame, masks.fit_point(point, frame.shape))
+        pixel = masks.fit_point(point, frame.shape)
+        object_id = self._add_by(starts.from_point, frame, pixel)
+        self.requests.add(Request(object_id, frame.index, points=[pixel], is_start=True))
+        return object_id
 
     def _add_by(self, begin: Callable[..., starts.Start], frame: VideoFrame, place: object) -> int:
         start = partial(begin, frame, place, learner=self._config.learner)
@@ -140,7 +153,7 @@ class MultiTracker:
         start: starts.Start,
         object_id: int = 0,
         again: Callable[[VideoFrame], starts.Start] | None = None,
-        is_vouched_for: bool = True,
+        is_mover: bool = False,
     ) -> int:
         self._check_room(1)
         track = begin(self._config, start)
@@ -150,7 +163,7 @@ class MultiTracker:
             self._checkpoint[0] = object_id
         self._checkpoint[0] = max(self._checkpoint[0], object_id)
         self.tracks[object_id], self.given = track, None
-        self.records[object_id] = Record(is_vouched_for=is_vouched_for)
+        self.records[object_id] = Record(is_mover=is_mover, is_vouched_for=not is_mover)
         self._carry(object_id, start, is_placed=True)
         self._save()
         return object_id
@@ -167,7 +180,7 @@ class MultiTracker:
     ) -> None:
         """A mask or a box comes first, and the points then amend it."""
         frame, trail = self._history.at(index), self._record(object_id).trail
-        if mask is not None:
+        if is_exact := mask is not None:
             masks.check_mask(mask, frame.shape)
         fitted = Box(*masks.fit_box(box, frame.shape)) if box else None
         wanted, unwanted = (
@@ -185,36 +198,29 @@ class MultiTracker:
         if not mask.any():
             raise StreamsegError(f"that would leave nothing of object {object_id}")
         self._carry(object_id, starts.from_mask(frame, mask))
+        self.requests.cancel(object_id)
+        if not is_exact:
+            around = fitted or Box(*cv2.boundingRect(mask))
+            self.requests.add(Request(object_id, frame.index, around, wanted, unwanted))
 
-    def take(self, detections: Sequence[Detected], index: int | None = None) -> list[int | None]:
-        """All that a detector saw in a frame. Returns each one's id, if there was room for it."""
-        frame = self._history.at(index)
-        self._catch_up.reach(frame)
-        ids = match(frame, detections, self.records)
-        for object_id, record in self.records.items():
-            if object_id in ids.values():
-                continue
-            if record.miss(frame.time, is_explained(record.trail.at(frame.time), detections)):
-                self._catch_up.drop(object_id)
-                record.dormant_since = self._history.at(None).time
-                record.trail.note_hidden(self._history.at(None))
-        sure = {  # the masks that a detection bears out
-            object_id: shown
-            for number, object_id in ids.items()
-            if (shown := self.records[object_id].trail.at(frame.time))
-            and corrections.agrees(shown, detections[number].box, CORRECTING.sure_box)
-        }
-        for number, detection in sorted(enumerate(detections), key=lambda each: -each[1].score):
-            if number in ids:
-                self._confirm(ids[number], detection, frame, sure)
-            elif detection.may_start and self._make_room(keep=set(ids.values())):
-                ids[number] = self._start(detection, frame, list(sure.values()))
-        records.save(self.records, self._saved)
-        return [ids.get(number) for number in range(len(detections))]
+    def answer(self, ticket: int, patch: Patch) -> None:
+        """A slow model's mask for one of the `requests`."""
+        if not (request := self.requests.answered(ticket)) or not self.holds(request.frame_index):
+            return
+        frame, object_id = self._history.at(request.frame_index), request.object_id
+        mask, record = patch.on_frame(frame.shape), self.records[object_id]
+        if not mask.any() or record.dormant_since is not None:
+            return
+        start, old = starts.from_mask(frame, mask), self.tracks[object_id]
+        if request.is_start:
+            self.tracks[object_id] = begin(self._config, start)
+            self.tracks[object_id].born = old.born
+        self._carry(object_id, start, is_placed=request.is_start)
 
     def remove(self, object_id: int) -> None:
         self._record(object_id)
         self._catch_up.drop(object_id)
+        self.requests.cancel(object_id)
         del self.tracks[object_id], self.records[object_id]
         self._save()
 
@@ -227,45 +233,6 @@ class MultiTracker:
         """What helps to make a mask: the next frame, which shows what moves, and a learner."""
         return next(self._history.after(frame.index), None), self._config.learner
 
-    def _start(self, detection: Detected, frame: VideoFrame, others: list[Patch]) -> int:
-        if detection.patch:
-            object_id = self.add(starts.from_mask(frame, detection.patch.on_frame(frame.shape)))
-        else:
-            object_id = self._add_by(
-                partial(corrections.by_box, shown=None, others=others), frame, detection.box
-            )
-        self._describe(self.records[object_id], detection, frame)
-        return object_id
-
-    def _confirm(
-        self, object_id: int, detection: Detected, frame: VideoFrame, sure: Mapping[int, Patch]
-    ) -> None:
-        record = self.records[object_id]
-        if frame.time < record.confirmed_at:  # newer evidence has come first
-            if record.score is None:
-                record.name(detection.label, detection.class_id, detection.score)
-            return
-        shown, patch = record.trail.at(frame.time), detection.patch
-        is_followed = record.dormant_since is None
-        if patch:
-            agrees = shown and shown.overlap(patch) >= CORRECTING.agreeing_mask
-        else:
-            agrees = corrections.agrees(shown, detection.box)
-        # A stream of detections must not keep sending one that is catching up back again.
-        if not (agrees and is_followed) and not self._catch_up.is_under_way(object_id):
-            if patch:
-                start = starts.from_mask(frame, patch.on_frame(frame.shape))
-            else:
-                others = [patch for each, patch in sure.items() if each != object_id]
-                start = corrections.by_box(frame, detection.box, shown, others, *self._aids(frame))
-            self._carry(object_id, start)
-        self._describe(record, detection, frame)
-
-    def _describe(self, record: Record, detection: Detected, frame: VideoFrame) -> None:
-        box = detection.box
-        record.confirm(frame.time, np.array(box, float), colours_of(frame, box, detection.patch))
-        record.name(detection.label, detection.class_id, detection.score)
-
     def _carry(self, object_id: int, start: starts.Start, is_placed: bool = False) -> None:
         record, (crop, mask) = self.records[object_id], start
         if record.dormant_since is not None:  # its track is as old, and nothing to show meanwhile
@@ -276,15 +243,6 @@ class MultiTracker:
         box = Box(*np.ceil(patch.box - (0.99, 0.99, 0, 0)).astype(int).tolist())
         record.confirm(crop.frame.time, patch.box, colours_of(crop.frame, box, patch))
         self._catch_up.carry(object_id, start, record.trail, is_placed)
-
-    def _make_room(self, keep: set[int]) -> bool:
-        """When all places are taken, the detector's object that it has missed longest goes."""
-        missed = [
-            each for each, record in self.records.items() if record.misses and each not in keep
-        ]
-        if len(self.tracks) == MOST_OBJECTS and missed:
-            self.remove(min(missed, key=lambda each: self.records[each].confirmed_at))
-        return len(self.tracks) < MOST_OBJECTS
 
     def _check_room(self, count: int) -> None:
         if len(self.tracks) + count > MOST_OBJECTS:

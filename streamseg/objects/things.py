@@ -12,10 +12,10 @@ from streamseg.movers.finder import Movers
 from streamseg.objects import assignment
 from streamseg.objects.blobs import Blobs, patch_of, sides_at_edge, start_of
 from streamseg.objects.course import Course
+from streamseg.objects.detecting import DetectingTracker
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.groups import Member, divide
 from streamseg.objects.masks import MOST_OBJECTS
-from streamseg.objects.multi_tracker import MultiTracker
 from streamseg.objects.newcomers import Newcomers
 from streamseg.objects.parameters import THINGS
 from streamseg.objects.track import Track
@@ -25,14 +25,18 @@ from streamseg.objects.trail import Patch
 class Things:
     """For one epoch. Objects that others start are guided too, while they lie on movers."""
 
-    def __init__(self, tracker: MultiTracker) -> None:
+    def __init__(self, tracker: DetectingTracker, has_detector: bool = False) -> None:
+        self._has_detector = has_detector
         self._tracker, self._newcomers = tracker, Newcomers()
         self._courses: dict[int, Course] = {}
         self._moved_at: dict[int, float] = {}
 
     def update(self, frame: VideoFrame, movers: Movers) -> None:
-        tracker, blobs = self._tracker, Blobs(frame, movers.mask)
-        tracks = tracker.receive(frame)
+        tracker = self._tracker
+        frame.movers = movers.mask if movers.is_fixed else None
+        if self._has_detector and not (movers.is_fixed and tracker.trusts_movers):
+            return self._leave_to_detector(frame)
+        tracks, blobs = tracker.receive(frame), Blobs(frame, movers.mask)
         courses = self._courses = self._present_courses(tracks)
         main = assignment.main_blobs(blobs, courses, tracks, self._newcomers.are_expected(blobs))
         placeless = {each: track for each, track in tracks.items() if each not in courses}
@@ -51,10 +55,18 @@ class Things:
         tracker.follow(tracks, guided)
         for course in list(ready.values())[: MOST_OBJECTS - len(tracker.tracks)]:
             start = start_of(frame, course.patch)
-            object_id = tracker.add(start, is_vouched_for=False)
+            object_id = tracker.add(start, is_mover=True)
             tracker.tracks[object_id].guide(*start, THINGS.alone, is_alone=True)
             courses[object_id] = course
         self._retire(frame, main)
+
+    def _leave_to_detector(self, frame: VideoFrame) -> None:
+        """The movers would give only parts of things, or several in one."""
+        self._courses, self._moved_at, self._newcomers = {}, {}, Newcomers()
+        for object_id, record in list(self._tracker.records.items()):
+            if record.is_mover and record.score is None:
+                self._tracker.remove(object_id)
+        self._tracker.update(frame)
 
     def _present_courses(self, tracks: Mapping[int, Track]) -> dict[int, Course]:
         """A course is set anew wherever the cut, a user or a detector has placed the object."""
@@ -104,13 +116,19 @@ class Things:
                 track.hide(frame, has_left=False)
 
     def _hide(self, frame: VideoFrame, ids: list[int]) -> set[int]:
-        """Those that someone vouches for may never have moved, so they are left to the cut."""
-        hidden = {each for each in ids if not self._tracker.records[each].is_vouched_for}
+        hidden = {each for each in ids if self._is_ours(each)}
         for object_id in hidden:
             course = self._courses.get(object_id)
             has_left = bool(course and sides_at_edge(course.patch.box, frame).any())
             self._tracker.tracks[object_id].hide(frame, has_left)
         return hidden
+
+    def _is_ours(self, object_id: int) -> bool:
+        """Whether it is gone when its blob is. What others have placed may never have moved."""
+        record = self._tracker.records[object_id]
+        if record.score is None:
+            return not record.is_vouched_for
+        return self._tracker.tracks[object_id].is_guided
 
     def _retire(self, frame: VideoFrame, main: Mapping[int, int]) -> None:
         """Without a mover under it, a cut that has slid onto the background would stay for ever."""
@@ -125,5 +143,5 @@ class Things:
                 THINGS.exit_seconds if has_left else THINGS.hidden_seconds
             )
             is_over |= time - self._moved_at[object_id] > THINGS.unmoved_seconds
-            if is_over and not tracker.records[object_id].is_vouched_for:
+            if is_over and self._is_ours(object_id):
                 tracker.remove(object_id)

@@ -1,0 +1,180 @@
+"""A tracker that also takes a detector's word: it starts, corrects, names and retires objects."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from streamseg.objects import corrections, records, starts
+from streamseg.objects.blobs import Blobs
+from streamseg.objects.crop import Box
+from streamseg.objects.frame import VideoFrame
+from streamseg.objects.masks import MOST_OBJECTS
+from streamseg.objects.matching import Detected, box_overlaps, colours_of, is_explained, match
+from streamseg.objects.multi_tracker import MultiTracker
+from streamseg.objects.parameters import CORRECTING, MATCHING
+from streamseg.objects.requests import Request
+from streamseg.objects.trail import Patch
+
+
+class DetectingTracker(MultiTracker):
+    """Movers place a thing better than a box does. So a detection only names a thing that they
+    guide, unless it shows that the thing is a group."""
+
+    trusts_movers = True  # until the detector has shown that their blobs are not its things
+    _agreement = 0.6
+
+    def take(
+        self, detections: Sequence[Detected], index: int | None = None, is_raw: bool = False
+    ) -> list[int | None]:
+        """All that a detector saw in a frame. Returns each one's id, if it has one.
+
+        Nobody has filtered `is_raw` detections, so each is only a vote for a thing and its label.
+        """
+        frame = self._history.at(index)
+        self._catch_up.reach(frame)
+        self._judge_movers(frame, detections)
+        ids = match(frame, detections, self.records, is_raw)
+        self._note_misses(frame, detections, set(ids.values()))
+        shown = {number: self.records[each].trail.at(frame.time) for number, each in ids.items()}
+        sure = {  # the masks that a detection bears out
+            ids[number]: patch
+            for number, patch in shown.items()
+            if patch and corrections.agrees(patch, detections[number].box, CORRECTING.sure_box)
+        }
+        new = [n for n, each in enumerate(detections) if n not in ids and each.may_start]
+        if is_raw:
+            new = [n for n in new if not self._is_double(frame, detections, n, ids)]
+        for number, detection in sorted(enumerate(detections), key=lambda each: -each[1].score):
+            if number in ids:
+                is_group = is_explained(
+                    shown[number], [detections[n] for n in new], MATCHING.member
+                )
+                self._confirm(ids[number], detection, frame, sure, is_group)
+            elif number in new and self._make_room(keep=set(ids.values())):
+                ids[number] = self._start(detection, frame, list(sure.values()))
+            else:
+                continue
+            self._describe(ids[number], detection, frame, is_raw)
+        records.save(self.records, self._saved)
+        return [ids.get(number) for number in range(len(detections))]
+
+    def _judge_movers(self, frame: VideoFrame, detections: Sequence[Detected]) -> None:
+        """In a dense or a dim crowd, few blobs are one whole thing."""
+        blobs = Blobs(frame, frame.movers) if frame.movers is not None else None
+        for box in (np.array(each.box, float) for each in detections if each.may_start):
+            if blobs and (best := box_overlaps(box, blobs.boxes * np.tile(frame.scale, 2)).max()):
+                agrees = bool(best > CORRECTING.sure_box)
+                self._agreement += MATCHING.judging_rate * (agrees - self._agreement)
+        self.trusts_movers = self._agreement > MATCHING.trusted[self.trusts_movers]
+
+    def _movers_in(self, frame: VideoFrame, box: Box) -> Patch | None:
+        """A fixed camera's movers within a box, if they fill it as a thing would."""
+        if frame.movers is None or not self.trusts_movers:
+            return None
+        shape = np.maximum(box.size / frame.scale, 1).round().astype(int)[::-1]
+        mask = Patch(np.append((0, 0), frame.size), frame.movers).within(box, tuple(shape.tolist()))
+        patch = Patch.of(mask, box) if mask.mean() > MATCHING.least_fill else None
+        return patch if corrections.agrees(patch, box, CORRECTING.sure_box) else None
+
+    def _note_misses(
+        self, frame: VideoFrame, detections: Sequence[Detected], seen: set[int]
+    ) -> None:
+        newest = self._history.at(None)
+        for object_id, record in list(self.records.items()):
+            if object_id in seen:
+                continue
+            is_covered = is_explained(record.trail.at(frame.time), detections)
+            is_gone = record.miss(frame.time, is_covered)
+            if self.tracks[object_id].is_guided:
+                is_overdue = frame.time - record.confirmed_at > MATCHING.doubled_seconds
+                if is_covered and is_overdue and record.misses >= MATCHING.misses:
+                    self.remove(object_id)
+            elif is_gone and not record.is_known(named_only=False):
+                self.remove(object_id)
+            elif is_gone:
+                self._catch_up.drop(object_id)
+                record.dormant_since = newest.time
+                record.trail.note_hidden(newest)
+
+    def _is_double(
+        self, frame: VideoFrame, detections: Sequence[Detected], number: int, ids: Mapping[int, int]
+    ) -> bool:
+        """Whether it is a second box on a thing that has one, or a box around several."""
+        box = np.array(detections[number].box, float)
+        for other, object_id in ids.items():
+            theirs = np.array(detections[other].box, float)
+            overlap = box_overlaps(box, theirs)[0]
+            shared = overlap * (box[2:].prod() + theirs[2:].prod()) / (1 + overlap)
+            limit = MATCHING.double_guided if self.tracks[object_id].is_guided else MATCHING.double
+            if (
+                shared > limit * min(box[2:].prod(), theirs[2:].prod())
+                and overlap > MATCHING.least_overlap
+            ):
+                return True
+        return False
+
+    def _start(self, detection: Detected, frame: VideoFrame, others: list[Patch]) -> int:
+        if patch := detection.patch or self._movers_in(frame, detection.box):
+            object_id = self.add(starts.from_mask(frame, patch.on_frame(frame.shape)))
+        else:
+            by_box = partial(corrections.by_box, shown=None, others=others)
+            object_id = self._add_by(by_box, frame, detection.box)
+            self.requests.add(Request(object_id, frame.index, detection.box, (), (), True, False))
+        self.records[object_id].is_vouched_for = False  # until it is described
+        return object_id
+
+    def _confirm(
+        self,
+        object_id: int,
+        detection: Detected,
+        frame: VideoFrame,
+        sure: Mapping[int, Patch],
+        is_group: bool,
+    ) -> None:
+        record, patch = self.records[object_id], detection.patch
+        if frame.time < record.confirmed_at:  # newer evidence has come first
+            return
+        shown = record.trail.at(frame.time)
+        if self.tracks[object_id].is_guided and shown:
+            agrees = not is_group
+        elif patch:
+            agrees = bool(shown and shown.overlap(patch) >= CORRECTING.agreeing_mask)
+        else:
+            agrees = corrections.agrees(shown, detection.box)
+        # A stream of detections must not keep sending one that is catching up back again.
+        if (agrees and record.dormant_since is None) or self._catch_up.is_under_way(object_id):
+            return
+        if patch := patch or self._movers_in(frame, detection.box):
+            start = starts.from_mask(frame, patch.on_frame(frame.shape))
+        else:
+            others = [patch for each, patch in sure.items() if each != object_id]
+            start = corrections.by_box(frame, detection.box, shown, others, *self._aids(frame))
+            self.requests.add(Request(object_id, frame.index, detection.box, is_users=False))
+        self._carry(object_id, start)
+
+    def _describe(
+        self, object_id: int, detection: Detected, frame: VideoFrame, is_raw: bool
+    ) -> None:
+        record, box = self.records[object_id], detection.box
+        is_newest = frame.time >= record.confirmed_at
+        if is_newest:
+            record.confirm(
+                frame.time, np.array(box, float), colours_of(frame, box, detection.patch)
+            )
+        if is_raw:
+            could_tell = self.trusts_movers and frame.movers is not None
+            is_still = could_tell and not self._movers_in(frame, box)
+            said = detection.label, detection.class_id, detection.score
+            record.vote(*said, detection.may_start, is_still)
+        elif is_newest or record.score is None:
+            record.name(detection.label, detection.class_id, detection.score)
+
+    def _make_room(self, keep: set[int]) -> bool:
+        """When all places are taken, the detector's object that it has missed longest goes."""
+        missed = [
+            each for each, record in self.records.items() if record.misses and each not in keep
+        ]
+        if len(self.tracks) == MOST_OBJECTS and missed:
+            self.remove(min(missed, key=lambda each: self.records[each].confirmed_at))
+        return len(self.tracks) < MOST_OBJECTS
