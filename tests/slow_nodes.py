@@ -103,11 +103,29 @@ class Relay(streamseg.Node):
         yield frame
 
 
-class Holder(streamseg.Node):
-    inputs = outputs = (Question,)
+class Delay(streamseg.Node):
+    inputs = outputs = (Frame,)
 
     def frames_held(self, live):
-        return 2
+        return 3
+
+    def reset(self):
+        self._held = []
+
+    def process(self, frame):
+        self._held.append(frame)
+        return self.flush() if len(self._held) > 3 else ()
+
+    def flush(self):
+        held, self._held = self._held, []
+        return held
+
+
+class Paced(Seer):
+    class Settings(Seer.Settings):
+        interval: int = 1
+
+    lagging, interval = False, None
 
 
 class Listener(streamseg.Node):
@@ -139,7 +157,8 @@ class Listener(streamseg.Node):
 
     def process(self, frame):
         news, self._news = self._news, []
+        extras = {"news": news, "coming": self.context.is_coming(Sighting, frame.stamp)}
         runs = Runs((1, 1), np.zeros(1, np.uint16), np.ones(1, np.uint16))
-        yield Segmentation(frame.stamp, runs, [], frame.stamp.sequence == 0, extras={"news": news})
+        yield Segmentation(frame.stamp, runs, [], frame.stamp.sequence == 0, extras=extras)
         if self.settings.asks and self.context.is_wanted(Question, frame.stamp):
             yield Question(frame.stamp, self._known)

@@ -69,6 +69,10 @@ class Vertex:
             return [process]
         return [f"{process}#{worker + 1}" for worker in range(workers)]
 
+    def is_coming(self, kind: type[Message], stamp: Stamp) -> bool:
+        late = self.late_senders.items()
+        return any(self.ports[port] is kind and v.branch in stamp.taken_by for port, v in late)
+
     def host_for(self, turn: int) -> str:
         hosts = self.hosts
         return hosts[turn % len(hosts)]

@@ -85,6 +85,7 @@ class Host:
                 is_watched,
                 self._directory,
                 is_wanted=partial(graph.is_wanted, name),
+                is_coming=vertex.is_coming,
             )
             with self._blaming(name):
                 node.open()

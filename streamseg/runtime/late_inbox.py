@@ -12,14 +12,13 @@ class LateInbox:
         self._senders = senders  # by port
         self._answers: dict[tuple[int, int], Message] = {}  # by frame and port
         self._owed: list[tuple[int, int]] = []
-        self._newest: dict[int, int] = {}
+        self._taken_before = 0
 
     def put(self, port: int, answer: Message) -> None:
-        """Only the first about a frame counts: nobody would know to wait for a second."""
-        key = answer.stamp.sequence, port
-        if self._newest.get(port) != answer.stamp.sequence:
-            self._newest[port] = answer.stamp.sequence
-            self._answers.setdefault(key, answer)
+        """On a file only the first about a frame counts: nobody would wait for a second."""
+        sequence = answer.stamp.sequence
+        if sequence >= self._taken_before or not self._senders[port].is_awaited:
+            self._answers.setdefault((sequence, port), answer)
 
     def expect(self, stamp: Stamp) -> None:
         """The receiver has processed this frame."""
@@ -34,5 +33,5 @@ class LateInbox:
         return all(key in self._answers for key in self._owed)
 
     def take(self, before: int) -> list[Message]:
-        self._owed = []
+        self._owed, self._taken_before = [], before
         return [self._answers.pop(key) for key in sorted(self._answers) if key[0] < before]

@@ -89,6 +89,7 @@ class Copy(msgspec.Struct, tag=True, array_like=True):
 Parcel = Data | End | Offer | Credit | Notice | Request | Reply | Watch | Copy
 _Deliver = Callable[[Parcel, Message | None], None]
 COPIES_A_SECOND = 15
+NO_FRAME = -1  # offered to learn when a node is free: its credit comes back at once
 _MORE, _EVENTS, _READABLE = int(zmq.SNDMORE), int(zmq.EVENTS), int(zmq.POLLIN)  # enums are slow
 _parcels = msgspec.msgpack.Decoder(Parcel)
 
@@ -164,7 +165,7 @@ class Links:
                 if not self._graph.vertices[name].branch:  # a lagging node holds nothing back
                     self.signal(End(name, port, epoch, frames))
 
-    def signal(self, parcel: End | Credit | Notice) -> None:
+    def signal(self, parcel: End | Offer | Credit | Notice) -> None:
         """Of several workers the first gets it: they hold nothing back, so one can answer."""
         self.send(self._graph.vertices[parcel.to].hosts[0], parcel)
 

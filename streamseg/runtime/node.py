@@ -53,6 +53,8 @@ class Context:
     damage: DamageLog = field(default_factory=DamageLog)  # for a source: the frames that it skips
     # Whether a lagging node takes this frame's message of a type. If so, it must be emitted.
     is_wanted: Callable[[type[Message], Stamp], bool] = field(default=lambda kind, stamp: False)
+    # Whether a lagging node takes this frame, so that a late input of a type is to come about it.
+    is_coming: Callable[[type[Message], Stamp], bool] = field(default=lambda kind, stamp: False)
 
     def durable_counters(self, name: str, size: int, dtype: type = np.int64) -> np.ndarray:
         """`size` values, zero at first, that outlive a restart of this node."""

@@ -7,7 +7,7 @@ from streamseg.base.errors import StreamsegError
 from streamseg.runtime.control import Work
 from streamseg.runtime.graph import Vertex
 from streamseg.runtime.late_inbox import LateInbox
-from streamseg.runtime.links import Credit, Data, End, Links, Notice, Offer, Parcel
+from streamseg.runtime.links import NO_FRAME, Credit, Data, End, Links, Notice, Offer, Parcel
 from streamseg.runtime.messages import Message
 
 
@@ -27,7 +27,10 @@ class NodeRunner:
         elif isinstance(parcel, End) and self._is_current(parcel.epoch):
             self._ends[parcel.port] = parcel.frames
         elif isinstance(parcel, Offer) and self._is_current(parcel.epoch):
-            self._offered.append(parcel.sequence)
+            if parcel.sequence == NO_FRAME:
+                self._links.signal(Credit(self.vertex.source, parcel.to, parcel.epoch, 0, 0))
+            else:
+                self._offered.append(parcel.sequence)
         elif isinstance(parcel, Data) and message and self._is_current(message.stamp.epoch):
             if parcel.port in self.vertex.late_senders:
                 self._late.put(parcel.port, message)

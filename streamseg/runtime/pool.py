@@ -109,7 +109,7 @@ class Pool:
         has_sink = any(v.is_sink and not (v.branch and v.node.outputs) for v in vertices)
         if not process.pid:
             return _FORKING_SECONDS
-        if process.stopping and branch and not process.closing:
+        if self._is_at_unneeded_work(process):
             return _CLOSING_SECONDS if has_sink and process.ready else _ANSWERING_SECONDS
         if process.stopping:
             return _COMPLETING_SECONDS if has_sink else _CLOSING_SECONDS
@@ -123,6 +123,11 @@ class Pool:
         # With a file, the ends of the graph may wait on a pipe for as long as its owner likes.
         at_an_end = has_sink or any(vertex.name == vertex.source for vertex in vertices)
         return math.inf if at_an_end else FILE_SECONDS
+
+    def _is_at_unneeded_work(self, process: Process) -> bool:
+        """Whether it lags, and has yet to hear that it is to stop."""
+        lags = bool(self.graph.hosts[process.name][0].branch)
+        return lags and process.stopping and not process.closing
 
     def _is_opening_a_model(self, process: Process) -> bool:
         """If that fails, the run is not to go on for minutes more without its answers."""
@@ -165,7 +170,9 @@ class Pool:
             process.closing = True
         elif isinstance(event, control.Failed):
             cause = f"{event.node} failed: {event.cause}"
-            self.on_failure(process.name, cause, event.lasting or self._is_opening_a_model(process))
+            if event.lasting or not self._is_at_unneeded_work(process):
+                lasting = event.lasting or self._is_opening_a_model(process)
+                self.on_failure(process.name, cause, lasting)
             process.cause = process.cause or cause
             self.stop([process.name])
         elif isinstance(event, control.Exited) or event is None:

@@ -135,6 +135,7 @@ class Monitor:
                 "name": vertex.name,
                 "source": vertex.source,
                 "inputs": list(dict.fromkeys(vertex.senders)),
+                "late_inputs": sorted({each.name for each in vertex.late_senders.values()}),
                 "rate": health.nodes[vertex.name].rate(),
                 "ms": health.nodes[vertex.name].recent_ms(),
                 "restarts": health.nodes[vertex.name].restarts,

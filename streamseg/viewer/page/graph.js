@@ -7,7 +7,7 @@ function shape(tag, attributes, text = "") {
   return node;
 }
 
-/** Nodes come upstream first. Each stands one column right of its furthest input. */
+/** Nodes come upstream first. Each stands one column right of its furthest input. Late links are dashed. */
 export function drawGraph(svg, nodes) {
   const places = new Map();
   const filled = [];
@@ -33,6 +33,15 @@ export function drawGraph(svg, nodes) {
       shape("text", { x: x + WIDTH / 2, y: y + 16 }, node.name.split(".").at(-1)),
       shape("text", { x: x + WIDTH / 2, y: y + 31, class: "numbers" }, numbers),
     );
+  }
+  for (const node of nodes) {
+    const to = places.get(node.name);
+    for (const from of node.late_inputs.map((name) => places.get(name))) {
+      // From underside to underside, since it may lead backwards.
+      const [start, end, dip] = [from.x + WIDTH / 2, to.x + WIDTH / 2, Math.max(from.y, to.y) + ROW];
+      const d = `M${start} ${from.y + HEIGHT}C${start} ${dip} ${end} ${dip} ${end} ${to.y + HEIGHT}`;
+      links.push(shape("path", { d, "stroke-dasharray": "4 3" }));
+    }
   }
   svg.setAttribute("viewBox", `0 0 ${Math.max(8, filled.length) * COLUMN} ${HEADROOM + Math.max(...filled) * ROW}`);
   svg.replaceChildren(...links, ...boxes);
