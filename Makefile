@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 LOWEST := .venv-lowest
+EXTRAS := dev
 
 # One test of each main path.
 MAIN_PATHS := \
@@ -41,7 +42,8 @@ test: $(VENV)/installed-dev
 test-lowest: $(VENV)/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
-		--requirements pyproject.toml --all-extras --editable .
+		--requirements pyproject.toml --editable . \
+		$(addprefix --extra ,dev learned mqtt ros supervision)
 	NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/cache" XDG_CACHE_HOME="$(CURDIR)/$(LOWEST)/cache" \
 		$(LOWEST)/bin/pytest $(MAIN_PATHS)
 
@@ -53,5 +55,5 @@ $(VENV)/installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
 	touch $@ $(VENV)/installed

@@ -1,5 +1,7 @@
+import http.server
 import os
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,9 @@ from helpers import moving_scene, require, write_video
 from hypothesis import settings
 
 from streamseg import StreamsegError
+from streamseg.base import extras
 from streamseg.learned.backbone import load_model
+from streamseg.models import hub
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -66,3 +70,31 @@ def network():
         load_model("", "")
     except StreamsegError as error:
         require(None, str(error))
+
+
+@pytest.fixture(scope="session")
+def models():
+    """The files of the default detector and of SAM."""
+    try:
+        extras.require("models", "this test")
+        return hub.detector_files(hub.DETECTOR), hub.outliner_files(hub.OUTLINER)
+    except StreamsegError as error:
+        require(None, str(error))
+
+
+@pytest.fixture
+def broken_hub():
+    """The environment of a program whose hub refuses everything, and the requests that it got."""
+    requests = []
+
+    class Refusing(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            requests.append(self.path)
+            self.send_error(403)
+
+        do_HEAD = do_POST = do_GET
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}, requests
+        server.shutdown()

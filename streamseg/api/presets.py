@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streamseg.base.errors import StreamsegError, unknown
@@ -44,7 +44,7 @@ def configure(
     tables = dict(tables)
     if options.get("view") or options.get("control"):
         _add_services(tables, options)
-    changes: dict[str, object] = {}
+    changes = _add_models(tables, options)
     for kind, keys in _OPTIONS_OF.items():
         for key in keys:
             value = options.get(key)
@@ -80,6 +80,33 @@ def _receivers(tables: Tables, kind: str, option: str) -> list[str]:
         raise StreamsegError(f"--{option.replace('_', '-')} needs a {kind} node in the graph")
     plain = [name for name in names if name.rpartition(".")[2] == "sink"]
     return plain if plain and option != "overwrite" else names
+
+
+def _add_models(tables: Tables, options: Mapping[str, Any]) -> dict[str, object]:
+    """To the graph of `track` or `watch`. Returns their settings; a function is not one."""
+    detect, classes = options.get("detect"), options.get("classes")
+    added: Tables = {"assistant": {"inputs": ["object_tracker"]}} if options.get("assist") else {}
+    settings: dict[str, object] = {}
+    if detect is not None and detect is not False:
+        added["detector"] = {"inputs": ["source", "movers"]}
+        if isinstance(detect, str | os.PathLike):
+            settings["detector.model"] = detect
+        elif not (detect is True or callable(detect)):
+            raise StreamsegError(
+                f"detect is True, a model's name or a function, not {detect!r:.80}"
+            )
+    if classes is not None:
+        if "detector" not in added:
+            raise StreamsegError("--classes needs a detector: add --detect")
+        if isinstance(classes, Iterable) and not isinstance(classes, str):
+            classes = list(classes)
+        if classes in ("", []):
+            raise StreamsegError("--classes is empty; name some, or leave it out to keep all")
+        settings |= {"detector.classes": classes, "object_tracker.named_only": True}
+    if added:
+        settings["object_tracker.inputs"] = [*tables["object_tracker"]["inputs"], *added]
+    tables |= added
+    return settings
 
 
 def _add_services(tables: Tables, options: Mapping[str, object]) -> None:

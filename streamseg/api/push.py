@@ -10,7 +10,7 @@ import numpy as np
 
 from streamseg.api import presets
 from streamseg.api.object_commands import Figures, MaskLike, ObjectCommands, Places, start_options
-from streamseg.api.session import Session, Settings
+from streamseg.api.session import Classes, Detect, Session, Settings
 from streamseg.base.errors import StreamsegError
 from streamseg.base.results import Result
 from streamseg.runtime.graph_file import Tables
@@ -101,9 +101,10 @@ class Tracker(_PushedObjects):
         box: Places | None = None,
         point: Places | None = None,
         auto: bool = False,
+        assist: bool = False,
         settings: Settings = None,
     ) -> None:
-        options = start_options(mask, box, point, auto)
+        options = start_options(mask, box, point, auto) | {"assist": assist}
         super().__init__(presets.object_tables(preset), options, settings)
 
 
@@ -116,6 +117,11 @@ class Watcher(_PushedObjects):
         *,
         lines: Figures | None = None,
         zones: Figures | None = None,
+        detect: Detect = None,
+        classes: Classes = None,
+        assist: bool = False,
         settings: Settings = None,
     ) -> None:
-        super().__init__(presets.watch_tables(preset), {"lines": lines, "zones": zones}, settings)
+        options: dict[str, object] = {"lines": lines, "zones": zones}
+        options |= {"detect": detect, "classes": classes, "assist": assist}
+        super().__init__(presets.watch_tables(preset), options, settings)

@@ -19,6 +19,8 @@ from streamseg.runtime.supervisor import Supervisor
 from streamseg.sources.frames import is_one_image
 
 SourceLike = str | os.PathLike[str] | int | Iterable[np.ndarray]
+Detect = bool | str | os.PathLike[str] | Callable[[np.ndarray], Any] | None
+Classes = str | Iterable[str | int] | None
 Settings = Mapping[str, object] | None
 
 
@@ -42,6 +44,8 @@ class Session:
         else:
             kind = type(source).__name__
             raise StreamsegError(f"a {kind} is not a path, a URL or a stream of arrays")
+        if callable(options.get("detect")):
+            arguments["detector"] = options["detect"]
         graph = Graph(presets.configure(tables, options, settings or {}, processes), arguments)
         self._can_run_ahead = isinstance(arguments.get("source", ()), Sized)  # a generator may wait
         self._live = graph.sources["source"].live

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from streamseg.api import presets
 from streamseg.api.object_commands import Figures, MaskLike, ObjectCommands, Places, start_options
-from streamseg.api.session import Session, Settings, SourceLike
+from streamseg.api.session import Classes, Detect, Session, Settings, SourceLike
 from streamseg.base.results import Result
 
 
@@ -38,6 +38,7 @@ def track(
     box: Places | None = None,
     point: Places | None = None,
     auto: bool = False,
+    assist: bool = False,
     max_frames: int | None = None,
     settings: Settings = None,
 ) -> "Tracking":
@@ -45,9 +46,10 @@ def track(
 
     Start from the first frame's `mask` (a path or an array; its values are the ids), from one or
     several of `box` (x, y, width, height) or `point` (x, y), with `auto`, or with nothing and
-    `add` objects later. The other arguments are those of `segment`.
+    `add` objects later. With `assist`, SAM turns boxes and points into masks. The other arguments
+    are those of `segment`.
     """
-    options = start_options(mask, box, point, auto) | {"max_frames": max_frames}
+    options = start_options(mask, box, point, auto) | {"assist": assist, "max_frames": max_frames}
     return Tracking(Session(presets.object_tables(preset), source, options, settings, processes))
 
 
@@ -58,16 +60,22 @@ def watch(
     *,
     lines: Figures | None = None,
     zones: Figures | None = None,
+    detect: Detect = None,
+    classes: Classes = None,
+    assist: bool = False,
     max_frames: int | None = None,
     settings: Settings = None,
 ) -> "Tracking":
     """Give an id to each thing that comes and goes, and yield each frame's objects and events.
 
     `lines` maps a name to (x1, y1, x2, y2), and `zones` a name to its corners, in pixels. A slow
-    loop over a live source skips results, but gets their events with the next one. The other
-    arguments are those of `segment`.
+    loop over a live source skips results, but gets their events with the next one. `detect`
+    names things: it is True, a model's name or folder, or a function from a BGR frame to
+    detections. Only things of `classes` are shown, if it is given. `assist` is that of `track`,
+    and the other arguments are those of `segment`.
     """
     options: dict[str, object] = {"lines": lines, "zones": zones, "max_frames": max_frames}
+    options |= {"detect": detect, "classes": classes, "assist": assist}
     return Tracking(Session(presets.watch_tables(preset), source, options, settings, processes))
 
 

@@ -28,6 +28,7 @@ Source = Annotated[
     typer.Argument(help="A video, image, folder, ROS 2 bag, URL, pipe, device or camera number."),
 ]
 Preset = Annotated[str, typer.Option(metavar="NAME", help="default, paper or learned.")]
+Assist = Annotated[bool, flag("--assist", "Let SAM turn boxes and points into masks.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -67,6 +68,7 @@ def track(
     box: Annotated[list[str] | None, option("X,Y,W,H", "Around an object; may repeat.")] = None,
     point: Annotated[list[str] | None, option("X,Y", "On an object; may repeat.")] = None,
     auto: Annotated[bool, flag("--auto", "Wait for something that moves or stands out.")] = False,
+    assist: Assist = False,
     preset: Preset = "default",
     **options: Any,
 ) -> int:
@@ -77,7 +79,7 @@ def track(
     boxes = [_numbers(text, "--box", "X,Y,W,H") for text in box or ()]
     points = [_numbers(text, "--point", "X,Y") for text in point or ()]
     starts = {"mask": mask, "boxes": boxes, "points": points, "auto": auto}
-    return _run(presets.object_tables(preset), uri=source, **starts, **options)
+    return _run(presets.object_tables(preset), uri=source, assist=assist, **starts, **options)
 
 
 @app.command()
@@ -90,11 +92,21 @@ def watch(
     zone: Annotated[
         list[str] | None, option("NAME=X1,Y1,X2,Y2,X3,Y3,...", "Count what is in it; may repeat.")
     ] = None,
+    detect: Annotated[bool, flag("--detect", "Find and name things with a detector.")] = False,
+    detector: Annotated[
+        str | None, option("NAME|FOLDER|MODULE:FUNCTION", "Detect with this in place of DETR.")
+    ] = None,
+    classes: Annotated[
+        list[str] | None, option("NAME,NAME,...", "Show only what the detector calls so.")
+    ] = None,
+    assist: Assist = False,
     preset: Annotated[str, typer.Option(metavar="NAME", help="default or learned.")] = "default",
     **options: Any,
 ) -> int:
     """Give an id to each thing that comes and goes, and count them."""
     figures = {"lines": _by_name(line, "line"), "zones": _by_name(zone, "zone")}
+    options["detect"] = detect if detector is None else detector
+    options |= {"classes": ",".join(classes) if classes else None, "assist": assist}
     return _run(presets.watch_tables(preset), uri=source, **figures, **options)
 
 

@@ -1,1 +1,1 @@
-"""Pretrained models on PyTorch. `hub` and `outliner` do not import it."""
+"""Pretrained models on PyTorch. Only `detector`, `sam` and `loading` import it."""

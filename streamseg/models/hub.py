@@ -39,13 +39,16 @@ class ModelFiles(NamedTuple):
         return {int(number): str(name) for number, name in names.items() if name != "N/A"}
 
 
-def detector_files(name: str) -> ModelFiles:
+def detector_files(name: str, classes: Iterable[str] = ()) -> ModelFiles:
     files = _described(name)
     kinds = files.config.get("architectures") or ["ForObjectDetection"]
     if not any(str(kind).endswith("ForObjectDetection") for kind in kinds):
         raise StreamsegError(f"{name} is a {kinds[0]}, not an object detector")
     if "text_config" in files.config:
         raise StreamsegError(f"{name} needs a text prompt; call it from a function of your own")
+    known = set(map(class_key, files.labels.values()))
+    if strangers := sorted(set(map(class_key, classes)) - known):
+        raise unknown("class", strangers[0], known, f" for {name}")
     files = _with_weights(files)
     if not any((files.folder / each).is_file() for each in _PROCESSORS):
         raise StreamsegError(f"{name} has no {_PROCESSORS[0]}")
@@ -62,13 +65,6 @@ def outliner_files(name: str) -> ModelFiles:
 def class_key(name: str) -> str:
     """Names match whatever their case, and with spaces, hyphens or underscores between words."""
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
-
-
-def check_classes(classes: Iterable[str], files: ModelFiles) -> None:
-    known = set(map(class_key, files.labels.values()))
-    for name in classes:
-        if class_key(name) not in known:
-            raise unknown("class", class_key(name), known, f" for {files.name}")
 
 
 def _described(name: str) -> ModelFiles:
