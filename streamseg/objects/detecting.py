@@ -22,7 +22,7 @@ class DetectingTracker(MultiTracker):
     guide, unless it shows that the thing is a group."""
 
     trusts_movers = True  # until the detector has shown that their blobs are not its things
-    _agreement = 0.6
+    _agreement, _judged = 0.6, 8  # as if so many detections had said so
 
     def take(
         self, detections: Sequence[Detected], index: int | None = None, is_raw: bool = False
@@ -65,7 +65,8 @@ class DetectingTracker(MultiTracker):
         for box in (np.array(each.box, float) for each in detections if each.may_start):
             if blobs and (best := box_overlaps(box, blobs.boxes * np.tile(frame.scale, 2)).max()):
                 agrees = bool(best > CORRECTING.sure_box)
-                self._agreement += MATCHING.judging_rate * (agrees - self._agreement)
+                self._judged = min(self._judged + 1, MATCHING.judged)
+                self._agreement += (agrees - self._agreement) / self._judged
         self.trusts_movers = self._agreement > MATCHING.trusted[self.trusts_movers]
 
     def _movers_in(self, frame: VideoFrame, box: Box) -> Patch | None:
@@ -120,7 +121,7 @@ class DetectingTracker(MultiTracker):
         else:
             by_box = partial(corrections.by_box, shown=None, others=others)
             object_id = self._add_by(by_box, frame, detection.box)
-            self.requests.add(Request(object_id, frame.index, detection.box, (), (), True, False))
+            self._ask(object_id, detection, frame, is_start=True)
         self.records[object_id].is_vouched_for = False  # until it is described
         return object_id
 
@@ -150,8 +151,14 @@ class DetectingTracker(MultiTracker):
         else:
             others = [patch for each, patch in sure.items() if each != object_id]
             start = corrections.by_box(frame, detection.box, shown, others, *self._aids(frame))
-            self.requests.add(Request(object_id, frame.index, detection.box, is_users=False))
+            self._ask(object_id, detection, frame, is_start=False)
         self._carry(object_id, start)
+
+    def _ask(self, object_id: int, detection: Detected, frame: VideoFrame, is_start: bool) -> None:
+        if detection.may_start and max(detection.box[2:]) >= MATCHING.least_outlined:
+            self.requests.add(
+                Request(object_id, frame.index, detection.box, (), (), is_start, False)
+            )
 
     def _describe(
         self, object_id: int, detection: Detected, frame: VideoFrame, is_raw: bool

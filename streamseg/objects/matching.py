@@ -59,6 +59,8 @@ def match(
     if is_raw:  # a label may flip from frame to frame
         detections = [each._replace(label=None) for each in detections]
     fits = np.array([_fits(frame, records[each], detections, boxes, colours) for each in ids])
+    if is_raw:
+        fits *= np.array([_constancy(records[each], boxes) for each in ids])
     pairs = zip(*linear_sum_assignment(fits, maximize=True), strict=True)
     return {int(number): ids[row] for row, number in pairs if fits[row, number]}
 
@@ -74,6 +76,14 @@ def is_explained(
         patch = each.patch or Patch(np.array(each.box, float), np.ones((1, 1), np.uint8))
         covered |= patch.within(shown.box, covered.shape)
     return (covered & shown.mask).sum() > least * shown.mask.sum()
+
+
+def _constancy(record: Record, boxes: np.ndarray) -> np.ndarray:
+    """A mask may slide onto its neighbour, but that does not change its own last detection."""
+    if record.confirmed_box is None or record.score is None:
+        return np.ones(len(boxes))
+    ratios = boxes[:, 3] / record.confirmed_box[3]
+    return np.minimum(ratios, 1 / ratios) / (1 + MATCHING.missed * record.misses)
 
 
 def _fits(

@@ -220,11 +220,13 @@ class Matching(NamedTuple):
     misses: int = 2  # frames whose detections leave an object out, before it is let go,
     missed_seconds: float = 0.5  # and the least time without a detection
     covered: float = 0.5  # of its mask by others' detections, from which one miss is enough
+    missed: float = 0.3  # what each miss takes off an object's claim to a detection
     member: float = 0.2  # of a mover's mask by new detections, from which it is a group
     double: float = 0.8  # of the smaller of two boxes: if they share more, they are of one thing
     double_guided: float = 0.5  # the same, for a thing that movers place
     doubled_seconds: float = 1.0  # for which a mover may lie on another's detections
-    judging_rate: float = 0.03  # of each detection, in the share that one blob agrees with;
+    least_outlined: int = 32  # pixels: a slow model's mask of a smaller thing is not worth its time
+    judged: int = 32  # detections, over which is taken the share that one blob agrees with;
     trusted: tuple[float, float] = (0.45, 0.3)  # the share to win trust in movers, and to keep it
     least_fill: float = 0.25  # of a box, by movers, for them to be its mask
     sure_score: float = 0.97  # from which one detection is enough
