@@ -76,6 +76,20 @@ class Annotating(RegionTrackerNode):
             )
 
 
+def suffer(fault):
+    match fault:
+        case "raise":
+            raise ZeroDivisionError("lens cap")
+        case "refuse":
+            raise StreamsegError("no licence")
+        case "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        case "hang":
+            time.sleep(1000)
+        case "slow":
+            time.sleep(0.2)
+
+
 class FaultyFollower(ObjectTracker):
     """Notes each frame that it gets in a file, and then fails."""
 
@@ -87,15 +101,5 @@ class FaultyFollower(ObjectTracker):
         assert picture.stamp == superpixels.stamp
         with Path(self.settings.notes).open("a") as notes:
             print(picture.stamp.index, file=notes)
-        match self.settings.fault:
-            case "raise":
-                raise ZeroDivisionError("lens cap")
-            case "refuse":
-                raise StreamsegError("no licence")
-            case "crash":
-                os.kill(os.getpid(), signal.SIGKILL)
-            case "hang":
-                time.sleep(1000)
-            case "slow":
-                time.sleep(0.2)
+        suffer(self.settings.fault)
         return super().process(picture, superpixels)

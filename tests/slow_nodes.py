@@ -2,16 +2,16 @@
 
 import os
 import random
-import signal
 import time
 from pathlib import Path
 from typing import ClassVar
 
 import msgspec
 import numpy as np
+from faulty_nodes import suffer
 
 import streamseg
-from streamseg import Frame, Message, Segmentation, StreamsegError
+from streamseg import Frame, Message, Segmentation
 from streamseg.base.results import Runs
 
 
@@ -66,17 +66,9 @@ class Seer(streamseg.Node):
         if self._function:
             self._function(stamp)
         if stamp.index >= settings.at and not (settings.once and self.context.restarted):
-            match settings.fault:
-                case "raise":
-                    raise ZeroDivisionError("lens cap")
-                case "refuse":
-                    raise StreamsegError("no licence")
-                case "crash":
-                    os.kill(os.getpid(), signal.SIGKILL)
-                case "hang":
-                    time.sleep(1000)
-                case "mute":
-                    return
+            suffer(settings.fault)
+            if settings.fault == "mute":
+                return
         self._count += 1
         yield self._answer(message)
 

@@ -106,6 +106,21 @@ def test_the_example_node_by_import_path_and_by_entry_point(folder):
     assert "takes Clip, Affinity; gives Parts" in listing and "(0 to 1)" in listing
 
 
+def test_the_example_of_slow_nodes(folder):
+    for language, name in (("python", "red.py"), ("toml", "red.toml")):
+        (folder / name).write_text(blocks(language, ["nodes.md"])[1][1])
+    runs = []
+    for placement in ([], ["--single-process"]):
+        arguments = "red.toml", "--set=source.uri=drive.mp4", "--jsonl=o.jsonl", "--overwrite"
+        done = cli("run", *arguments, *placement, cwd=folder)
+        assert done.returncode == 0, done.stderr
+        lines = read_jsonl(folder / "o.jsonl")
+        runs.append([(line["regions"], line["objects"], line["extras"]) for line in lines])
+    _, (thing,), extras = runs[0][-1]
+    assert (thing["id"], thing["label"], thing["state"]) == (1, "red", "tracked")
+    assert extras == {"red": {"index": 18, "count": 1}} and runs[0] == runs[1]
+
+
 def test_settings_and_links_in_the_manual_exist():
     for name, text in PAGES.items():
         for node, key in re.findall(

@@ -28,7 +28,7 @@ from streamseg import StreamsegError
 from streamseg.api.push import _Pushed
 from streamseg.api.session import Session
 from streamseg.cli.describing import describe_graph
-from streamseg.runtime import admission, pool
+from streamseg.runtime import admission, pool, supervisor
 from streamseg.runtime.graph import CALLER, Graph
 from streamseg.runtime.graph_file import override
 from streamseg.runtime.supervisor import Supervisor
@@ -80,11 +80,11 @@ def supervised(changes, function, processes=True):
     graph = Graph(override(TABLES, changes | placement), {"sink": results.append, "seer": function})
 
     def steps():
-        while supervisor.step():
+        while run.step():
             while results:
                 yield results.pop(0)
 
-    with Supervisor(graph) as supervisor:
+    with Supervisor(graph) as run:
         yield steps()
 
 
@@ -222,6 +222,12 @@ def test_a_lasting_failure_ends_a_live_run(tmp_path, live, fault, cause):
     done = cli("run", write_graph(tmp_path, live | {"seer.fault": fault}))
     (line,) = (line for line in done.stderr.splitlines() if cause in line)
     assert done.returncode == 1 and "seer" in line and "Traceback" not in done.stderr
+
+
+def test_a_node_that_never_answers_is_in_a_crash_loop_however_long_it_lives(monkeypatch, live):
+    monkeypatch.setattr(supervisor, "_SOON_SECONDS", 0.0)
+    with pytest.raises(StreamsegError, match="crash loop"):
+        first(run(live["source.uri"], live | {"seer.fault": "raise"}), lambda _: False)
 
 
 @pytest.mark.parametrize(
