@@ -53,7 +53,7 @@ class DetectorNode(Node):
     inputs: Sequence[type[Message]] = (Picture, MoverMask)
     outputs = (Detections,)
     lagging = True
-    interval = 0.33
+    interval = 0.4
 
     def __init__(
         self, settings: DetectorSettings, function: functions.Function | None = None

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import assisting
 import crowds
 import night
 import quality
@@ -26,10 +27,11 @@ SCORED: dict[str, tuple[list[str], Callable[[Path, str], dict[str, float]]]] = {
     "night": (list(night.RUNS), night.measure),
     "movers": (["default"], lambda data, _: watching.movers(data)),
     "things": (list(watching.RUNS), lambda data, row: watching.things(data, **watching.RUNS[row])),
+    "models": (list(assisting.RUNS), lambda data, row: assisting.RUNS[row](data)),
     "counts": ([*watching.CHANGES, watching.EMPTY], watching.counts),
 }
 HEADLINE_PARTS, HEADLINE_ROWS = ["region quality", "object quality"], ["default", "learned"]
-COUNTS = ("regions", "fewest regions")  # neither more nor fewer is better
+COUNTS = ("regions", "fewest regions", "wide ids")  # neither more nor fewer is better
 PIXEL_SHARE = 10  # wrong pixels may grow by this many tolerances, as a share of the figure
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
+import assisting
 import compare
 import cv2
 import latency
@@ -79,6 +80,8 @@ def main(
             "object speed": lambda: speed.objects(bench(), cases),
             "crowd speed": lambda: speed.crowd(bench(), data / "crowds/mots-0002", Path(folder)),
             "watch speed": lambda: watching.speed(bench(), data, Path(folder), gsoc),
+            "model speed": lambda: assisting.speed(data),
+            "live models": lambda: assisting.live(data, Path(folder)),
             "sinks": lambda: speed.sinks(bench()),
             "interfaces": lambda: speed.interfaces(bench()),
             "scaling": lambda: speed.scaling(bench()),

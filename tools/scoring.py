@@ -48,11 +48,12 @@ def score_tracking(
     start: str,
     settings: Settings,
     contours: bool = False,
+    assist: bool = False,
 ) -> dict[str, float]:
     """`start` is "auto", or the first mask as a "mask", its "box" or its innermost "point"."""
     inside = (masks[0] > 0).view(np.uint8)
     depth = cv2.distanceTransform(np.pad(inside, 1), cv2.DIST_L2, 5)[1:-1, 1:-1]
     starts = {"mask": masks[0], "box": cv2.boundingRect(inside), "point": cv2.minMaxLoc(depth)[3]}
-    given: dict[str, Any] = {start: starts.get(start, True)}
+    given: dict[str, Any] = {start: starts.get(start, True), "assist": assist}
     results = streamseg.track(source, preset=preset, processes=False, settings=settings, **given)
     return score_objects(zip((result.labels for result in results), masks, strict=True), contours)
