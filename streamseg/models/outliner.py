@@ -1,6 +1,6 @@
 """Masks from boxes and points. SAM looks at a crop around each thing, which is cheap and sharp."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
@@ -11,6 +11,8 @@ from streamseg.arrays import ByteMap, Image
 if TYPE_CHECKING:
     from streamseg.models.sam import Encoding, Sam
 
+_View = Callable[[np.ndarray, float], "Encoding"]  # around a box, so many times its size
+
 _SMALL, _MEDIUM, _LARGE = 256, 384, 512  # sides of SAM's input
 # Lengths of a thing, in pixels, from which it gets the medium and the large one.
 _LENGTHS, _LENGTHS_IN_A_CROWD = (64, 128), (96, 256)
@@ -18,9 +20,13 @@ _CROWD = 4  # prompts on one frame
 _SHARING_LENGTH = 0.3  # of the frame: such things in a crowd do as well on one view of all of it
 _CROP, _POINTS_CROP = 1.5, 1.6  # times the thing's size
 _OVERHANG = 1.2  # times its box, which a mask may fill
-_LEAST_SCORE = 0.5  # the IoU that SAM expects
+_LEAST_SCORE, _SURE_SCORE = 0.5, 0.75  # the IoU that SAM expects
 _LEAST_FIT = 0.35  # the IoU of the mask's box and the prompt's
 _SCENERY = 0.6  # of the frame: a mask that is larger is the last resort for a point
+# SAM's measure, the IoU of a mask at two thresholds. More is asked where one of its masks is sure.
+_LEAST_STABILITIES = 0.3, 0.45
+_BORNE_OUT = 1 / 3  # of a doubtful mask's area, which a crop must also give
+_MOST_CROPS = 3
 _SPECK = 0.1  # of the largest piece's area
 
 
@@ -52,11 +58,23 @@ class Shape(NamedTuple):
         rows = slice(max(y - reach, 0), max(y + reach + 1, 0))
         return bool(self.mask[rows, max(x - reach, 0) : max(x + reach + 1, 0)].any())
 
+    def covers(self, other: "Shape") -> float:
+        """The share of the other's pixels."""
+        shift = np.array([[1, 0, self.x - other.x], [0, 1, self.y - other.y]], float)
+        placed = cv2.warpAffine(self.mask, shift, other.mask.shape[::-1], flags=cv2.INTER_NEAREST)
+        return np.count_nonzero(placed & other.mask) / other.area
+
     def obeys(self, cue: Cue) -> bool:
         """A point may be a little off, as on a thin thing."""
         reach = max(2, max(self.mask.shape) // 50)
         is_on = all(self.holds(point, reach) for point in cue.points)
         return is_on and not any(map(self.holds, cue.not_points))
+
+
+class _Guess(NamedTuple):
+    shape: Shape
+    score: float
+    is_sensible: bool
 
 
 class Outliner:
@@ -87,8 +105,8 @@ class Outliner:
             if box is not None:
                 seen = whole if whole and are_sharing and is_large else view(box, _CROP)
                 shape = self._in_box(seen, box, cue)
-            elif whole and cue.points and cue.box is None and (rough := self._largest(whole, cue)):
-                shape = self._closer(view(rough.corners, _POINTS_CROP), rough, cue)
+            elif whole and cue.points and cue.box is None:
+                shape = self._at_points(whole, view, cue)
             shapes.append(shape)
         return shapes
 
@@ -104,20 +122,48 @@ class Outliner:
                     return shape
         return None
 
-    def _largest(self, seen: "Encoding", cue: Cue) -> Shape | None:
-        """A click means a whole thing. SAM's own favourite is mostly a part, such as a shirt."""
-        logits, _ = self._sam.decode(seen, None, cue.points, cue.not_points)
-        shapes = (_shape(each, seen.window, seen.window) for each in logits)
-        shapes = (_without_specks(shape, cue) for shape in shapes if shape and shape.obeys(cue))
-        most = _SCENERY * _size(seen.window).prod()
-        return max(shapes, key=lambda each: (each.area <= most, each.area), default=None)
-
-    def _closer(self, seen: "Encoding", rough: Shape, cue: Cue) -> Shape | None:
-        """The crop may show more of the thing. The box of both answers then gives the mask."""
-        corners = np.array([rough.corners, (self._largest(seen, cue) or rough).corners])
+    def _at_points(self, whole: "Encoding", view: _View, cue: Cue) -> Shape | None:
+        """The whole frame shows roughly what is meant, and a crop around that shows it better."""
+        rough = _likeliest(self._guesses(whole, cue))
+        if not rough:
+            return None
+        for _ in range(_MOST_CROPS):
+            seen = view(rough.shape.corners, _POINTS_CROP)
+            guesses = self._guesses(seen, cue)
+            closer = _likeliest(guesses) or rough
+            corners = np.array([rough.shape.corners, closer.shape.corners])
+            # For a thing of a few pixels, the whole frame gives much of its surroundings.
+            extent = max((each.shape.area for each in guesses), default=rough.shape.area)
+            is_too_wide = rough.score < _LEAST_SCORE and extent < _BORNE_OUT * rough.shape.area
+            is_cut = ((corners[1] == seen.window) & (seen.window != whole.window)).any()
+            rough = closer
+            if not (is_too_wide or (is_cut and closer.score >= _SURE_SCORE)):
+                break
+        if is_too_wide:
+            return None
         box = np.concatenate([corners[:, :2].min(0), corners[:, 2:].max(0)])
-        shape = self._in_box(seen, box, Cue(not_points=cue.not_points))
-        return shape if shape and shape.obeys(cue) else self._in_box(seen, box, cue)
+        for asked in (Cue(not_points=cue.not_points), cue):
+            shape = self._in_box(seen, box, asked)
+            if shape and shape.obeys(cue) and shape.covers(closer.shape) >= _LEAST_FIT:
+                return shape
+        return closer.shape if closer.score >= _SURE_SCORE else None
+
+    def _guesses(self, seen: "Encoding", cue: Cue) -> list[_Guess]:
+        """Those of SAM's three masks that obey the points."""
+        guesses, most = [], _SCENERY * _size(seen.window).prod()
+        answers = self._sam.decode(seen, None, cue.points, cue.not_points)
+        least_stability = _LEAST_STABILITIES[int(answers[1].max() >= _SURE_SCORE)]
+        for logits, score in zip(*answers, strict=True):
+            stability = (logits > 1).sum() / max((logits > -1).sum(), 1)
+            if (shape := _shape(logits, seen.window, seen.window)) and shape.obeys(cue):
+                is_sensible = bool(stability >= least_stability and shape.area <= most)
+                guesses.append(_Guess(_without_specks(shape, cue), score, is_sensible))
+        return guesses
+
+
+def _likeliest(guesses: list[_Guess]) -> _Guess | None:
+    """A click means a whole thing. SAM's own favourite is mostly a part, such as a shirt."""
+    return max(guesses, key=lambda each: (each.is_sensible, each.shape.area), default=None)
 
 
 def _size(corners: np.ndarray) -> np.ndarray:
