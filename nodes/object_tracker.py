@@ -159,7 +159,7 @@ class ObjectTracker(Node):
         light = self._light.is_grey, is_relit
         none = np.zeros((0, 0), np.uint16)
         frame = VideoFrame(image.shape[:2], image, small, lab, none, time, index, *light)
-        frame.is_awaited = len(stamp.taken_by) > self.context.is_wanted(Prompts, stamp)
+        frame.is_awaited = self.context.is_coming(Detections, stamp)
         return frame
 
     def _results(self, picture: Picture, frame: VideoFrame) -> Iterator[Message]:

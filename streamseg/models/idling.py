@@ -5,7 +5,7 @@ import numpy as np
 
 from streamseg.arrays import ByteMap
 
-_LOOKS = 2  # at each new scene, since one look may miss a thing or invent one
+_LOOKS = 4  # at each new scene: the tracker believes in a still thing only after so many
 _LEAST_CHANGE = 12  # pixels of the movers' mask, less those that only flicker at its edges
 
 
