@@ -9,6 +9,7 @@ from msgspec import Meta
 from streamseg.arrays import Image
 from streamseg.base.extras import require
 from streamseg.models import hub
+from streamseg.models.devices import check_device
 from streamseg.models.outliner import Cue, Outliner
 from streamseg.nodes.late_evidence import Outline, Outlines, Prompts
 from streamseg.nodes.model_settings import ModelSettings
@@ -31,6 +32,7 @@ class Assistant(Node):
 
     def check(self, facts: dict[str, int]) -> None:
         require("models", "--assist")
+        check_device(self.settings.device)
         hub.outliner_files(self.settings.model)
 
     def open(self) -> None:

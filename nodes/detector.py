@@ -13,6 +13,7 @@ from streamseg.base.errors import StreamsegError
 from streamseg.base.extras import require
 from streamseg.base.results import LONGEST_LABEL
 from streamseg.models import functions, hub
+from streamseg.models.devices import check_device
 from streamseg.models.idling import Idling
 from streamseg.nodes.late_evidence import Detections
 from streamseg.nodes.model_settings import ModelSettings
@@ -75,6 +76,7 @@ class DetectorNode(Node):
             functions.check_function(self.settings.model)
         else:
             require("models", "--detect")
+            check_device(self.settings.device)
             hub.detector_files(self.settings.model, self._classes)
 
     def open(self) -> None:

@@ -209,7 +209,7 @@ def test_wrong_names_of_folders_and_classes(tmp_path):
         hub.detector_files(name, ["Persn"])
     with pytest.raises(StreamsegError, match="a detr model, not SAM 2"):
         hub.outliner_files(name)
-    for wrong in ("", f"{name}/missing", f"{name}/config.json"):
+    for wrong in ("", "yolo.pt", f"{name}/missing", f"{name}/config.json"):
         with pytest.raises(StreamsegError, match="is not a folder"):
             hub.detector_files(wrong)
 

@@ -12,11 +12,13 @@ import typer
 from helpers import COMMAND, cli, read_jsonl, write_video
 
 from streamseg.cli.commands import app
-from streamseg.runtime.graph import node_class, registered_types
+from streamseg.runtime.graph import Placement, node_class, registered_types
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
-NEEDS_MORE = re.compile(r"rtsp://|--view|\.mcap|truth/|speeding")  # these have tests of their own
+NEEDS_MORE = re.compile(
+    r"rtsp://|--view|\.mcap|truth/|speeding|--detect|--assist"
+)  # these have tests of their own
 
 
 def blocks(language, pages=PAGES):
@@ -126,7 +128,8 @@ def test_settings_and_links_in_the_manual_exist():
         for node, key in re.findall(
             rf"\b({'|'.join(registered_types())})\.(?!py)(\w+)(?=[=`])", text
         ):
-            assert key in node_class(node).Settings.__struct_fields__, (name, node, key)
+            keys = node_class(node).Settings.__struct_fields__ + Placement.__struct_fields__
+            assert key in keys, (name, node, key)
         for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", text):
             path = ROOT / ("" if name == "README.md" else "docs") / target
             assert path.exists(), (name, target)

@@ -1,5 +1,6 @@
 """The real models, on scikit-image's photographs. They need the [models] extra."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -117,6 +118,22 @@ def test_a_sigmoid_model_of_a_fixed_size_from_a_folder(models, tmp_path):
     assert len(cv2.dnn.NMSBoxes(boxes, [1.0] * len(boxes), 0, 0.71)) == len(boxes)
 
 
+def test_a_model_that_transformers_4_saved_needs_no_network(models, tmp_path, monkeypatch):
+    from huggingface_hub import constants
+
+    from streamseg.models.detector import Detector
+
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    backbone = {"in_chans": 3, "out_indices": [1, 2, 3, 4]}
+    config = models[0].config | {"use_timm_backbone": True, "backbone_kwargs": backbone}
+    (tmp_path / "config.json").write_text(json.dumps(config | {"use_pretrained_backbone": True}))
+    for name in ("model.safetensors", "preprocessor_config.json"):
+        (tmp_path / name).symlink_to(models[0].folder / name)
+    assert (
+        Detector(hub.detector_files(str(tmp_path))).detect(photograph("chelsea"))[0].label == "cat"
+    )
+
+
 def test_damaged_and_foreign_weights_are_refused(models, tmp_path):
     from streamseg.models.detector import Detector
 
@@ -197,8 +214,8 @@ def test_a_click_becomes_the_whole_thing(models):
 
 def test_a_missing_device_gets_one_line(models, pan):
     done = cli("track", pan, "--point=9,9", "--assist", "--set=assistant.device=cuda:99")
-    assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert "the device 'cuda:99' is not available" in done.stderr.splitlines()[-1]
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "the device 'cuda:99' is not available" in line
 
 
 def test_checks_import_no_pytorch(models, pan):

@@ -10,7 +10,7 @@ from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from streamseg.arrays import Image
 from streamseg.models.hub import ModelFiles, class_key
-from streamseg.models.loading import find_device, inference, load_model, loading
+from streamseg.models.loading import inference, load_model, loading
 
 # The least scores that keep a thing and that start one. A softmax over the classes and "no
 # object", as in DETR, gives far higher scores than the sigmoids of its successors.
@@ -40,7 +40,7 @@ class Detector:
         short_side: int | None = None,
         sure_score: float | None = None,
     ) -> None:
-        self._device, self._threads = find_device(device), threads
+        self._device, self._threads = device, threads
         self._short_side, self._sure_score = short_side, sure_score
         wanted = set(map(class_key, classes))
         self._labels = {

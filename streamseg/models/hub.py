@@ -106,8 +106,10 @@ def _local(name: str) -> Path | None:
     path = user_path(name)
     if name and path.is_dir():
         return path
-    if not name or name[0] in "/.~" or name.count("/") > 1 or path.exists():
-        raise StreamsegError(f"{name!r} is not a folder with a model's files")
+    if name.startswith(("/", ".", "~")) or name.count("/") != 1 or path.exists():
+        raise StreamsegError(
+            f"{name!r} is not a folder with a model's files, nor a name like {DETECTOR}"
+        )
     return None
 
 
@@ -144,9 +146,12 @@ def _download(name: str, patterns: list[str], commit: str | None = None) -> Path
             f"{name!r} is neither a folder nor a model that the hub lets you read"
         ) from None
     except Exception as error:  # of its HTTP client, of the hub, or of the disk
+        reason = error.__cause__ or error
+        status = getattr(getattr(reason, "response", None), "status_code", None)
+        cause = f"the hub answered {status}" if status else cause_of(reason)[:120]
         raise StreamsegError(
-            f"cannot download {name} ({cause_of(error.__cause__ or error)[:120]}); without a "
-            "network, put its files in a folder and give that instead"
+            f"cannot download {name} ({cause}); check the name, or put the model's files in a "
+            "folder and give that"
         ) from None
 
 

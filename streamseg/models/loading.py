@@ -7,22 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from transformers import AutoConfig
 from transformers.utils import logging as library_logging
 
 from streamseg.base.errors import StreamsegError, cause_of
 from streamseg.models.hub import ModelFiles, hush_the_hub
 
 _LOADING = threading.Lock()  # transformers changes PyTorch's globals while it builds a model
-
-
-def find_device(name: str) -> torch.device:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            torch.ones(1, device=name).cpu()
-    except Exception as error:  # each backend has its own
-        cause = str(error).strip().splitlines()[0].split(". ")[0][:160]
-        raise StreamsegError(f"the device {name!r} is not available: {cause}") from None
-    return torch.device(name)
 
 
 @contextlib.contextmanager
@@ -42,8 +33,12 @@ def loading(files: ModelFiles) -> Iterator[None]:
             library_logging.set_verbosity(verbosity)
 
 
-def load_model(kind: Any, files: ModelFiles, device: torch.device) -> Any:
+def load_model(kind: Any, files: ModelFiles, device: str) -> Any:
     """From a folder, transformers downloads nothing and starts no conversion of weights."""
+    config = None
+    if backbone := _timm_backbone(files.config):
+        settings = files.config | {"backbone_config": backbone, "backbone": None}
+        config = AutoConfig.for_model(**settings)
     model, report = kind.from_pretrained(
         files.folder,
         local_files_only=True,
@@ -51,10 +46,19 @@ def load_model(kind: Any, files: ModelFiles, device: torch.device) -> Any:
         trust_remote_code=False,
         dtype=torch.float32,
         output_loading_info=True,
+        config=config,
     )
     if missing := sorted(report["missing_keys"]):  # transformers would make them up
         raise StreamsegError(f"it lacks {len(missing)} weights, such as {missing[0]}")
     return model.to(device).eval()
+
+
+def _timm_backbone(config: dict[str, Any]) -> dict[str, Any] | None:
+    """Of a model that transformers 4 saved. Left alone, transformers asks the hub what it is."""
+    arguments = config.get("backbone_kwargs")
+    if config.get("use_timm_backbone") and arguments and not config.get("backbone_config"):
+        return {"model_type": "timm_backbone", "backbone": config["backbone"], **arguments}
+    return None
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ from transformers import Sam2Model
 
 from streamseg.arrays import Image
 from streamseg.models.hub import ModelFiles
-from streamseg.models.loading import find_device, inference, load_model, loading
+from streamseg.models.loading import inference, load_model, loading
 
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
@@ -25,7 +25,7 @@ class Encoding(NamedTuple):
 
 class Sam:
     def __init__(self, files: ModelFiles, device: str, threads: int) -> None:
-        self._device, self._threads = find_device(device), threads
+        self._device, self._threads = device, threads
         with loading(files):
             self._model = load_model(Sam2Model, files, self._device)
         # bfloat16 is 2.5 times as fast where the CPU has it, and far slower where it is emulated.
