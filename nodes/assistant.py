@@ -39,7 +39,8 @@ class Assistant(Node):
         from streamseg.models.sam import Sam
 
         settings, threads = self.settings, self.settings.thread_count(self.context.live)
-        self._outliner = Outliner(Sam(hub.outliner_files(settings.model), settings.device, threads))
+        sam = Sam(hub.outliner_files(settings.model), settings.device, threads)
+        self._outliner = Outliner(sam, has_time=not self.context.live)
 
     def process(self, prompts: Prompts) -> Iterator[Outlines]:
         image = prompts.image

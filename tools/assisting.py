@@ -76,7 +76,7 @@ def every_frame(images: list[np.ndarray], assist: bool) -> float:
     from streamseg.models.sam import Sam
 
     detector = Detector(hub.detector_files(hub.DETECTOR), {"person"}, "cpu", 2)
-    outliner = Outliner(Sam(hub.outliner_files(hub.OUTLINER), "cpu", 2))
+    outliner = Outliner(Sam(hub.outliner_files(hub.OUTLINER), "cpu", 2), has_time=True)
 
     def run(image: np.ndarray) -> None:
         cues = [Cue(box) for box, *_, is_sure in detector.detect(image) if is_sure]

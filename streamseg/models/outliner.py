@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _View = Callable[[np.ndarray, float], "Encoding"]  # around a box, so many times its size
 
-_SMALL, _MEDIUM, _LARGE = 256, 384, 512  # sides of SAM's input
+_SMALL, _MEDIUM, _LARGE, _FINEST = 256, 384, 512, 768  # sides of SAM's input
 # Lengths of a thing, in pixels, from which it gets the medium and the large one.
 _LENGTHS, _LENGTHS_IN_A_CROWD = (64, 128), (96, 256)
 _CROWD = 4  # prompts on one frame
@@ -25,6 +25,7 @@ _LEAST_FIT = 0.35  # the IoU of the mask's box and the prompt's
 _SCENERY = 0.6  # of the frame: a mask that is larger is the last resort for a point
 # SAM's measure, the IoU of a mask at two thresholds. More is asked where one of its masks is sure.
 _LEAST_STABILITIES = 0.3, 0.45
+_STEADY = 0.8  # the stability below which a mask is speckled
 _BORNE_OUT = 1 / 3  # of a doubtful mask's area, which a crop must also give
 _MOST_CROPS = 3
 _SPECK = 0.1  # of the largest piece's area
@@ -78,8 +79,11 @@ class _Guess(NamedTuple):
 
 
 class Outliner:
-    def __init__(self, sam: "Sam") -> None:
-        self._sam = sam
+    """If it `has_time`, a speckled mask of a large thing gets a second, finer look."""
+
+    def __init__(self, sam: "Sam", has_time: bool = False) -> None:
+        self._sam, self._has_time = sam, has_time
+        self._to_look_at: Image | None = None
 
     def outline(self, image: Image, cues: Sequence[Cue]) -> list[Shape | None]:
         """A mask for each cue, or None where SAM is unsure or its mask does not fit the cue."""
@@ -90,7 +94,7 @@ class Outliner:
             box is not None and (_size(box) / frame[2:]).max() >= _SHARING_LENGTH for box in boxes
         ]
         are_sharing = is_crowd and sum(large) > 1
-        whole = None
+        whole, self._to_look_at = None, image if self._has_time and not is_crowd else None
         if are_sharing or any(cue.points and cue.box is None for cue in cues):
             whole = self._sam.encode(image, frame, _LARGE)
 
@@ -115,6 +119,11 @@ class Outliner:
         limit = _around(box, _OVERHANG, seen.window)
         for several in (False, True):
             logits, scores = self._sam.decode(seen, box, cue.points, cue.not_points, several)
+            is_speckled = not several and seen.side == _LARGE and _stability(logits) < _STEADY
+            if is_speckled and self._to_look_at is not None:
+                finer = self._sam.encode(self._to_look_at, seen.window, _FINEST)
+                second, scores = self._sam.decode(finer, box, cue.points, cue.not_points, several)
+                logits = second + cv2.resize(logits[0], second.shape[1:])
             for index in np.argsort(-scores)[: np.count_nonzero(scores >= _LEAST_SCORE)]:
                 shape = _shape(logits[index], seen.window, limit)
                 # A point that is not on the thing may well cut most of its box away.
@@ -154,9 +163,8 @@ class Outliner:
         answers = self._sam.decode(seen, None, cue.points, cue.not_points)
         least_stability = _LEAST_STABILITIES[int(answers[1].max() >= _SURE_SCORE)]
         for logits, score in zip(*answers, strict=True):
-            stability = (logits > 1).sum() / max((logits > -1).sum(), 1)
             if (shape := _shape(logits, seen.window, seen.window)) and shape.obeys(cue):
-                is_sensible = bool(stability >= least_stability and shape.area <= most)
+                is_sensible = bool(_stability(logits) >= least_stability and shape.area <= most)
                 guesses.append(_Guess(_without_specks(shape, cue), score, is_sensible))
         return guesses
 
@@ -164,6 +172,10 @@ class Outliner:
 def _likeliest(guesses: list[_Guess]) -> _Guess | None:
     """A click means a whole thing. SAM's own favourite is mostly a part, such as a shirt."""
     return max(guesses, key=lambda each: (each.is_sensible, each.shape.area), default=None)
+
+
+def _stability(logits: np.ndarray) -> float:
+    return float((logits > 1).sum() / max((logits > -1).sum(), 1))
 
 
 def _size(corners: np.ndarray) -> np.ndarray:
