@@ -111,14 +111,14 @@ def with_blob(x, size=20):
 
 
 @given(st.integers(0, 2**32 - 1), st.sampled_from([0, 20]))
-def test_an_idle_scene_is_looked_at_twice_a_minute(seed, size):
+def test_an_idle_scene_is_looked_at_four_times_a_minute(seed, size):
     noise = np.random.default_rng(seed).random((130, 90, 160)) < 0.003
-    assert looks(with_blob(40, size) ^ noise) == [0, 1, 60, 61, 120, 121]
+    assert looks(with_blob(40, size) ^ noise) == [n for n in range(130) if n % 60 < 4]
 
 
 def test_any_change_and_a_moving_camera_are_looked_at():
     still, joined = with_blob(40, 50), with_blob(40, 50) | with_blob(120, 5)
-    assert looks([still] * 5 + [joined] * 5) == [0, 1, 5, 6]
+    assert looks([still] * 5 + [joined] * 5) == [0, 1, 2, 3, 5, 6, 7, 8]
     assert max(np.diff(looks([with_blob(40 + n // 2) for n in range(40)]))) <= 3
     assert looks([still] * 5, is_fixed=False) == [0, 1, 2, 3, 4]
 
@@ -129,7 +129,7 @@ def test_the_node_does_not_look_at_an_idle_scene():
     stamp = type("Stamp", (), {"media_time": 0.0})
     image, mask = np.zeros((90, 160, 3), np.uint8), with_blob(0, 0)
     messages = Picture(stamp, image), MoverMask(stamp, image, mask, True, mask)
-    assert [next(node.process(*messages)).detections for _ in range(3)] == [[], [], None]
+    assert [next(node.process(*messages)).detections for _ in range(5)] == [[]] * 4 + [None]
 
 
 @pytest.mark.parametrize(
