@@ -22,6 +22,9 @@ class MoverSettings(NodeSettings, frozen=True):
     park_seconds: Annotated[
         float, Meta(ge=1, le=86_400, description="at rest, before a thing joins the background")
     ] = PARK_SECONDS
+    flow: Annotated[bool, Meta(description="whether to look for movers while the camera moves")] = (
+        True
+    )
 
 
 class MoverNode(Node):
@@ -34,7 +37,7 @@ class MoverNode(Node):
 
     def open(self) -> None:
         # It outlasts an epoch, or whoever stands still at a reconnection would become background.
-        self._finder = MoverFinder(self.settings.park_seconds)
+        self._finder = MoverFinder(self.settings.park_seconds, self.settings.flow)
 
     def process(self, frame: Frame) -> Iterator[MoverMask]:
         movers = self._finder.update(frame.image, frame.stamp.media_time)

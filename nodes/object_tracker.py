@@ -137,7 +137,7 @@ class ObjectTracker(Node):
         checkpoint = self.context.durable_counters("objects", CHECKPOINT_SIZE, np.float64)
         records = self.context.durable_counters("records", RECORDS_SIZE, np.uint8)
         self._tracker = DetectingTracker(
-            self._config(), checkpoint, records, bool(self.late_sources)
+            self._config(), checkpoint, records, bool(self.late_sources), self.context.live
         )
         self._auto_start = AutoStart()
 

@@ -114,9 +114,10 @@ def test_a_slow_mask_replaces_the_quick_one_under_the_same_id(delay):
         node._tracker._history.__init__(is_long=True)
         for index, frame in enumerate(film(delay + 8, [head, body])):
             (result,) = tracker.push(frame, index / FPS)
+            assert list(result.regions) == [1]
             if index == 0:
                 (ticket,) = node._tracker.requests.send(1)
             if index == delay:
                 node._tracker.answer(ticket, Patch.of((head.mask(0) | body.mask(0)).view(np.uint8)))
-    assert list(result.regions) == [1] and result.regions[1].born == 0
+    assert result.regions[1].born == 0
     assert iou(result.labels > 0, head.mask(index) | body.mask(index)) > 0.85

@@ -154,3 +154,15 @@ def test_an_appearance_matches_plain_references_and_survives_a_checkpoint(seed):
     shares = appearance._band_shares(crop.colours, inside, top, height)
     assert np.allclose(shares.sum(axis=0), counts / counts.sum(), atol=1e-6)
     assert Appearance.from_vector(first.vector()).distance(first) < 0.01 < first.distance(second)
+
+
+@pytest.mark.parametrize("index", [5, 40], ids=["while the background is new", "later"])
+def test_a_still_thing_that_is_added_is_not_taken_for_background(index):
+    image, truth = backdrop(), np.zeros((120, 200), np.uint8)
+    paste(image, truth, 80, 40, (40, 40), (70, 110, 130), 1)
+    with streamseg.Tracker() as tracker:
+        for number in range(index + 30):
+            (result,) = tracker.push(image, number / 25)
+            if number == index:
+                tracker.add(mask=truth)
+    assert iou(result.labels > 0, truth > 0) > 0.9

@@ -89,6 +89,7 @@ def _add_models(tables: Tables, options: Mapping[str, Any]) -> dict[str, object]
     settings: dict[str, object] = {}
     if detect is not None and detect is not False:
         added["detector"] = {"inputs": ["source", "movers"]}
+        settings["movers.flow"] = False  # a moving camera is left to the detector
         if isinstance(detect, str | os.PathLike):
             settings["detector.model"] = detect
         elif not (detect is True or callable(detect)):

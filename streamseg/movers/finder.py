@@ -31,8 +31,8 @@ class MoverFinder:
     _mask: ByteMap  # the last one
     _covered: ByteMap  # the same in the model's view, with its rim and shadows
 
-    def __init__(self, park_seconds: float = PARK_SECONDS) -> None:
-        self._park_seconds = park_seconds
+    def __init__(self, park_seconds: float = PARK_SECONDS, flow: bool = True) -> None:
+        self._park_seconds, self._uses_flow = park_seconds, flow
         self._model: BackgroundModel | None = None
         self._own_motion: OwnMotion | None = None
         self._time = 0.0
@@ -47,6 +47,8 @@ class MoverFinder:
         if mask is not None and self._model and self._steadiness.is_fixed:
             self._own_motion = None
             return Movers(mask, True, self._model.restless)
+        if not self._uses_flow:
+            return Movers(nothing, False, nothing)
         self._own_motion = self._own_motion or OwnMotion()
         mask = self._own_motion.update(image, time)
         return Movers(mask, False, nothing, self._own_motion.measured)

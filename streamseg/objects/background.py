@@ -72,10 +72,18 @@ class Background:
                 self._ages,
             )
 
-    def forget(self, crop: Crop, mask: ByteMap) -> None:
-        """A thing that stood here before it was picked has been taken for background."""
-        if self._colours is not None and background_share(crop, mask) > 0.5:
-            self._ages[0, self._cover([(crop, mask)]) > 0] = 0
+    def forget(self, crop: Crop, mask: ByteMap, later: Iterable[VideoFrame]) -> None:
+        """A thing that stood here before it was picked has been taken for background.
+
+        It was in the `later` frames too, through which late evidence is carried.
+        """
+        is_unknown = crop.frame.differences is None
+        if self._colours is not None and (is_unknown or background_share(crop, mask) > 0.5):
+            covered = self._cover([(crop, mask)]) > 0
+            self._ages[0, covered] = 0
+            for frame in later:
+                if frame.differences is not None:
+                    frame.differences[covered] = UNKNOWN
 
     def _cover(self, objects: Iterable[tuple[Crop, ByteMap]]) -> ByteMap:
         covered = np.zeros_like(self._differences)

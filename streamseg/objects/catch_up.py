@@ -22,6 +22,8 @@ class _Replay:
     trail: Trail
     index: int  # of the frame that it has reached
     runner: Track | None  # none until it is known whether the object's own track can go back
+    replaces: bool = False  # what the track has learnt is worth nothing
+    was_behind: bool = False  # and its own track has stayed there
     is_long: bool = False  # one frame's work was not enough
 
 
@@ -51,29 +53,45 @@ class CatchUp:
     Until then it goes on as before, and a scout carries the evidence towards it.
     """
 
-    def __init__(self, config: TrackerConfig, history: History, tracks: dict[int, Track]) -> None:
+    def __init__(
+        self, config: TrackerConfig, history: History, tracks: dict[int, Track], is_paced: bool
+    ) -> None:
+        self._is_paced = is_paced  # one object at a time
         self._config, self._history, self._tracks = config, history, tracks
         self._replays: dict[int, _Replay] = {}
 
     def __contains__(self, object_id: int) -> bool:
         return object_id in self._replays
 
+    def __bool__(self) -> bool:
+        return bool(self._replays)
+
     def is_behind(self, object_id: int) -> bool:
         """Whether the object's own track is in an earlier frame, so that it cannot be shown."""
-        return object_id in self and self._replays[object_id].runner is self._tracks[object_id]
+        replay = self._replays.get(object_id)
+        return bool(replay and (replay.runner is self._tracks[object_id] or replay.was_behind))
 
     def is_under_way(self, object_id: int) -> bool:
         """Whether earlier evidence has begun its way, and still has far to go."""
         return object_id in self and self._replays[object_id].is_long
 
-    def carry(self, object_id: int, start: Start, trail: Trail, is_placed: bool) -> None:
+    def carry(
+        self, object_id: int, start: Start, trail: Trail, is_placed: bool, replaces: bool
+    ) -> None:
         """`is_placed` says that the object's track is at `start` already."""
         trail.note(*start)
-        if not is_placed and self.is_behind(object_id):  # it has nothing to show meanwhile
+        if not (is_placed or replaces) and self.is_behind(object_id):  # it has nothing to show
             teach(self._tracks[object_id], start)
             is_placed = True
         runner = self._tracks[object_id] if is_placed else None
-        self._replays[object_id] = _Replay(start, trail, start[0].frame.index, runner)
+        self._replays[object_id] = _Replay(
+            start,
+            trail,
+            start[0].frame.index,
+            runner,
+            replaces,
+            replaces and self.is_behind(object_id),
+        )
         if start[0].frame is self._history.at(None):
             self._hand_over(object_id)
             self.drop(object_id)
@@ -83,7 +101,8 @@ class CatchUp:
 
     def reach(self, frame: VideoFrame) -> None:
         """More evidence has come, and the trails must tell where things were in its frame."""
-        self._follow({n: self._path(each, frame, 0) for n, each in self._replays.items()})
+        if not self._is_paced:
+            self._follow({n: self._path(each, frame, 0) for n, each in self._replays.items()})
 
     def step(self) -> None:
         """One frame's share of the work."""
@@ -91,7 +110,10 @@ class CatchUp:
             return
         newest = self._history.at(None)
         steps = max(CATCHING_UP.least_steps, CATCHING_UP.steps // len(self._replays))
-        paths = {n: self._path(each, newest, steps) for n, each in self._replays.items()}
+        due = list(self._replays)
+        if self._is_paced:  # first one that cannot be shown meanwhile
+            steps, due = CATCHING_UP.paced_steps, [max(due, key=self.is_behind)]
+        paths = {each: self._path(self._replays[each], newest, steps) for each in due}
         arriving = [object_id for object_id, path in paths.items() if len(path) <= steps]
         for object_id in arriving:
             self._hand_over(object_id)
@@ -104,7 +126,11 @@ class CatchUp:
     def _hand_over(self, object_id: int) -> None:
         replay, track = self._replays[object_id], self._tracks[object_id]
         scout, replay.runner = replay.runner, track
-        if scout is None:
+        if replay.replaces:
+            scout = scout or begin(self._config, replay.start)
+            scout.born, replay.replaces = track.born, False
+            self._tracks[object_id] = replay.runner = scout
+        elif scout is None:
             teach(track, replay.start)
         elif scout is not track and scout.state == "tracked" and scout.tracker:
             teach(track, (scout.tracker.crop, scout.tracker.mask))

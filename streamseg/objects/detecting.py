@@ -1,6 +1,6 @@
 """A tracker that also takes a detector's word: it starts, corrects, names and retires objects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from streamseg.objects.matching import Detected, box_overlaps, colours_of, is_ex
 from streamseg.objects.multi_tracker import MultiTracker
 from streamseg.objects.parameters import CORRECTING, MATCHING
 from streamseg.objects.requests import Request
+from streamseg.objects.track import Track
 from streamseg.objects.trail import Patch
 
 
@@ -23,6 +24,8 @@ class DetectingTracker(MultiTracker):
 
     trusts_movers = True  # until the detector has shown that their blobs are not its things
     _agreement, _judged = 0.6, 8  # as if so many detections had said so
+
+    _put_off: list[Callable[[], object]] = []
 
     def take(
         self, detections: Sequence[Detected], index: int | None = None, is_raw: bool = False
@@ -45,19 +48,40 @@ class DetectingTracker(MultiTracker):
         new = [n for n, each in enumerate(detections) if n not in ids and each.may_start]
         if is_raw:
             new = [n for n in new if not self._is_double(frame, detections, n, ids)]
+        keep, self._put_off = set(ids.values()), [] if is_raw else self._put_off
         for number, detection in sorted(enumerate(detections), key=lambda each: -each[1].score):
             if number in ids:
                 is_group = is_explained(
                     shown[number], [detections[n] for n in new], MATCHING.member
                 )
-                self._confirm(ids[number], detection, frame, sure, is_group)
-            elif number in new and self._make_room(keep=set(ids.values())):
-                ids[number] = self._start(detection, frame, list(sure.values()))
-            else:
-                continue
-            self._describe(ids[number], detection, frame, is_raw)
+                if self._needs_correcting(ids[number], detection, frame, is_group):
+                    job = partial(self._correct, ids[number], detection, frame, sure)
+                    if is_raw and self._is_paced:
+                        self._put_off.append(job)
+                    else:
+                        job()
+                self._describe(ids[number], detection, frame, is_raw)
+            elif number in new:
+                begin = partial(self._start, detection, frame, sure, keep, is_raw)
+                if is_raw and self._is_paced:
+                    self._put_off.insert(0, begin)
+                elif object_id := begin():
+                    ids[number] = object_id
         records.save(self.records, self._saved)
         return [ids.get(number) for number in range(len(detections))]
+
+    def receive(self, frame: VideoFrame) -> dict[int, Track]:
+        """Live, a detector's starts and corrections take turns, each once the last is through."""
+        is_free = not self._catch_up
+        present = super().receive(frame)
+        if self._put_off and is_free:
+            self._put_off.pop(0)()
+            return self.present
+        return present
+
+    def interrupt(self) -> None:
+        self._put_off = []
+        super().interrupt()
 
     def _judge_movers(self, frame: VideoFrame, detections: Sequence[Detected]) -> None:
         """In a dense or a dim crowd, few blobs are one whole thing."""
@@ -115,41 +139,54 @@ class DetectingTracker(MultiTracker):
                 return True
         return False
 
-    def _start(self, detection: Detected, frame: VideoFrame, others: list[Patch]) -> int:
-        if patch := detection.patch or self._movers_in(frame, detection.box):
-            object_id = self.add(starts.from_mask(frame, patch.on_frame(frame.shape)))
-        else:
-            by_box = partial(corrections.by_box, shown=None, others=others)
-            object_id = self._add_by(by_box, frame, detection.box)
-            self._ask(object_id, detection, frame, is_start=True)
-        self.records[object_id].is_vouched_for = False  # until it is described
-        return object_id
-
-    def _confirm(
+    def _start(
         self,
-        object_id: int,
         detection: Detected,
         frame: VideoFrame,
         sure: Mapping[int, Patch],
-        is_group: bool,
-    ) -> None:
-        record, patch = self.records[object_id], detection.patch
-        if frame.time < record.confirmed_at:  # newer evidence has come first
-            return
-        shown = record.trail.at(frame.time)
-        if self.tracks[object_id].is_guided and shown:
-            agrees = not is_group
-        elif patch:
-            agrees = bool(shown and shown.overlap(patch) >= CORRECTING.agreeing_mask)
+        keep: set[int],
+        is_raw: bool,
+    ) -> int | None:
+        if not (self.holds(frame.index) and self._make_room(keep)):
+            return None
+        if patch := detection.patch or self._movers_in(frame, detection.box):
+            object_id = self.add(starts.from_mask(frame, patch.on_frame(frame.shape)))
         else:
-            agrees = corrections.agrees(shown, detection.box)
+            by_box = partial(corrections.by_box, shown=None, others=list(sure.values()))
+            object_id = self._add_by(by_box, frame, detection.box)
+            self._ask(object_id, detection, frame, is_start=True)
+        keep.add(object_id)
+        self.records[object_id].is_vouched_for = False  # until it is described
+        self._describe(object_id, detection, frame, is_raw)
+        return object_id
+
+    def _needs_correcting(
+        self, object_id: int, detection: Detected, frame: VideoFrame, is_group: bool
+    ) -> bool:
+        record = self.records[object_id]
         # A stream of detections must not keep sending one that is catching up back again.
-        if (agrees and record.dormant_since is None) or self._catch_up.is_under_way(object_id):
-            return
-        if patch := patch or self._movers_in(frame, detection.box):
+        if frame.time < record.confirmed_at or self._catch_up.is_under_way(object_id):
+            return False
+        if record.dormant_since is not None or not (shown := record.trail.at(frame.time)):
+            return True
+        if self.tracks[object_id].is_guided:
+            return is_group
+        if detection.patch:
+            return shown.overlap(detection.patch) < CORRECTING.agreeing_mask
+        least = CORRECTING.paced_box if self._is_paced else CORRECTING.agreeing_box
+        return not corrections.agrees(shown, detection.box, least)
+
+    def _correct(
+        self, object_id: int, detection: Detected, frame: VideoFrame, sure: Mapping[int, Patch]
+    ) -> None:
+        record = self.records.get(object_id)
+        if not (record and self.holds(frame.index)) or frame.time < record.confirmed_at:
+            return  # it was put off, and newer evidence has come first
+        if patch := detection.patch or self._movers_in(frame, detection.box):
             start = starts.from_mask(frame, patch.on_frame(frame.shape))
         else:
             others = [patch for each, patch in sure.items() if each != object_id]
+            shown = record.trail.at(frame.time)
             start = corrections.by_box(frame, detection.box, shown, others, *self._aids(frame))
             self._ask(object_id, detection, frame, is_start=False)
         self._carry(object_id, start)

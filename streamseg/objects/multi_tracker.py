@@ -41,8 +41,10 @@ class MultiTracker:
         checkpoint: np.ndarray | None = None,
         saved_records: np.ndarray | None = None,
         has_slow_models: bool = False,
+        is_live: bool = False,
     ) -> None:
         self._config = config
+        self._is_paced = has_slow_models and is_live  # no one frame may pay for a model's answer
         self._checkpoint = np.zeros(CHECKPOINT_SIZE) if checkpoint is None else checkpoint
         self._rows = self._checkpoint[1:].reshape(MOST_OBJECTS, _ROW)
         self._history, self._background = History(has_slow_models), Background()
@@ -56,7 +58,7 @@ class MultiTracker:
         self._saved = np.zeros(RECORDS_SIZE, np.uint8) if saved_records is None else saved_records
         restored = records.restore(self._saved)
         self.records = {each: restored.get(each) or Record(is_mover=True) for each in self.tracks}
-        self._catch_up = CatchUp(config, self._history, self.tracks)
+        self._catch_up = CatchUp(config, self._history, self.tracks, self._is_paced)
 
     @property
     def has_begun(self) -> bool:
@@ -211,11 +213,7 @@ class MultiTracker:
         mask, record = patch.on_frame(frame.shape), self.records[object_id]
         if not mask.any() or record.dormant_since is not None:
             return
-        start, old = starts.from_mask(frame, mask), self.tracks[object_id]
-        if request.is_start:
-            self.tracks[object_id] = begin(self._config, start)
-            self.tracks[object_id].born = old.born
-        self._carry(object_id, start, is_placed=request.is_start)
+        self._carry(object_id, starts.from_mask(frame, mask), replaces=request.is_start)
 
     def remove(self, object_id: int) -> None:
         self._record(object_id)
@@ -233,16 +231,18 @@ class MultiTracker:
         """What helps to make a mask: the next frame, which shows what moves, and a learner."""
         return next(self._history.after(frame.index), None), self._config.learner
 
-    def _carry(self, object_id: int, start: starts.Start, is_placed: bool = False) -> None:
+    def _carry(
+        self, object_id: int, start: starts.Start, is_placed: bool = False, replaces: bool = False
+    ) -> None:
         record, (crop, mask) = self.records[object_id], start
         if record.dormant_since is not None:  # its track is as old, and nothing to show meanwhile
             teach(self.tracks[object_id], start)
             record.dormant_since, is_placed = None, True
-        self._background.forget(crop, mask)
+        self._background.forget(crop, mask, self._history.after(crop.frame.index))
         patch = Patch.of(mask, crop.window)
         box = Box(*np.ceil(patch.box - (0.99, 0.99, 0, 0)).astype(int).tolist())
         record.confirm(crop.frame.time, patch.box, colours_of(crop.frame, box, patch))
-        self._catch_up.carry(object_id, start, record.trail, is_placed)
+        self._catch_up.carry(object_id, start, record.trail, is_placed, replaces)
 
     def _check_room(self, count: int) -> None:
         if len(self.tracks) + count > MOST_OBJECTS:

@@ -239,6 +239,7 @@ class Correcting(NamedTuple):
 
     agreeing_box: float = 0.85  # the overlap from which a box changes nothing
     agreeing_mask: float = 0.9  # the same for a detection's mask
+    paced_box: float = 0.7  # the same live, where each correction is old and costs frames
     sure_box: float = 0.6  # the overlap from which a detection bears a mask out
     own_odds: float = 2.0  # for the old mask's pixels, times its overlap with the box
     others_odds: float = 4.0  # against those of another object
@@ -251,6 +252,7 @@ class CatchingUp(NamedTuple):
 
     steps: int = 24  # for each new frame, shared by all that are behind
     least_steps: int = 5  # but so many for each
+    paced_steps: int = 3  # live, with slow models, for one object at a time
     longest_stride: float = 0.15  # seconds
 
 
