@@ -38,7 +38,7 @@ class DetectorSettings(ModelSettings, frozen=True):
     ] = None
     start_score: Annotated[
         Annotated[float, Meta(ge=0, le=1)] | None,
-        Meta(description="the least that starts a thing; unset is 0.85 for DETR"),
+        Meta(description="the least that starts a thing; unset suits the model"),
     ] = None
     idle_seconds: Annotated[
         float, Meta(ge=0, le=86_400, description="between looks at a scene in which nothing moves")
@@ -103,7 +103,7 @@ class DetectorNode(Node):
         if movers and not self._idling.should_look(movers.mask, movers.is_fixed, stamp.media_time):
             yield Detections(stamp, None)
             return
-        seen = self._detect(picture.image)
+        seen = self._detect(picture.image, is_fixed=bool(movers and movers.is_fixed))
         if picture.ignored:
             ignored = picture.ignored.decode() > 0
             boxes = (Box(*fit_box(each.box, ignored.shape, may_overhang=1)) for each in seen)
@@ -111,11 +111,12 @@ class DetectorNode(Node):
             seen = [each for each, share in zip(seen, shares, strict=True) if share <= _MOSTLY]
         yield Detections(stamp, sorted(seen, key=lambda each: -each.score)[:MOST_OBJECTS])
 
-    def _detect(self, image: Image) -> list[Detection]:
+    def _detect(self, image: Image, is_fixed: bool) -> list[Detection]:
         if self._function is None:
+            # A fixed camera would see the same cone as a person for weeks, and has its movers.
             return [
                 Detection(box, label[:LONGEST_LABEL], score, class_id, may_start=is_sure)
-                for box, label, class_id, score, is_sure in self._model.detect(image)
+                for box, label, class_id, score, is_sure in self._model.detect(image, is_fixed)
             ]
         answer = self._function(image.copy())
         try:

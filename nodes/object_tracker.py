@@ -42,6 +42,7 @@ from streamseg.vision.lighting import LightMonitor
 
 log = logging.getLogger(__name__)
 
+_QUEUED_MS, _MOST_HURRIED = 15, 3  # a frame's age on arrival, and how many such in a row
 _LIVE_PROMPTS = 1  # at a time, so that a click does not wait behind a crowd
 _MOST_SALIENCY_SUPERPIXELS = 4000  # spatial saliency compares all pairs
 
@@ -143,6 +144,7 @@ class ObjectTracker(Node):
 
     def reset(self) -> None:
         self._tracker.interrupt()
+        self._hurried = 0
         self._auto_start.interrupt()
         self._light = LightMonitor()
 
@@ -160,6 +162,9 @@ class ObjectTracker(Node):
         none = np.zeros((0, 0), np.uint16)
         frame = VideoFrame(image.shape[:2], image, small, lab, none, time, index, *light)
         frame.is_awaited = self.context.is_coming(Detections, stamp)
+        is_late = self.context.live and bool(self.late_sources) and stamp.age_ms() > _QUEUED_MS
+        self._hurried = (self._hurried + 1) * is_late % (_MOST_HURRIED + 1)
+        frame.is_hurried = bool(self._hurried)
         return frame
 
     def _results(self, picture: Picture, frame: VideoFrame) -> Iterator[Message]:

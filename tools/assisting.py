@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -59,7 +60,7 @@ def dashcam(data: Path) -> dict[str, float]:
     return {"wide ids": sum(statistics.median(each) > WIDE for each in widths.values())}
 
 
-RUNS = {
+RUNS: dict[str, Callable[[Path], dict[str, float]]] = {
     "DAVIS, box": partial(starts, start="box"),
     "DAVIS, point": partial(starts, start="point"),
     "PETS": partial(things, detect=True, classes=["person"]),

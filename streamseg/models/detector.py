@@ -54,8 +54,8 @@ class Detector:
                 files.folder, local_files_only=True, trust_remote_code=False
             )
 
-    def detect(self, image: Image) -> list[Found]:
-        """The things in a BGR frame, the best first."""
+    def detect(self, image: Image, is_strict: bool = False) -> list[Found]:
+        """The things in a BGR frame, the best first. `is_strict` allows a third of the doubt."""
         rgb = torch.from_numpy(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).permute(2, 0, 1)
         with inference(self._threads):
             inputs = self._processor(
@@ -69,6 +69,7 @@ class Detector:
             output = self._model(**inputs)
             is_softmax = output.logits.shape[-1] > self._model.config.num_labels
             least, sure = _SOFTMAX_SCORES if is_softmax else _SIGMOID_SCORES
+            sure = 1 - (1 - sure) / 3 if is_strict else sure
             sure = sure if self._sure_score is None else self._sure_score
             (seen,) = self._processor.post_process_object_detection(
                 output, threshold=min(least, sure), target_sizes=[image.shape[:2]]

@@ -72,7 +72,7 @@ class DetectingTracker(MultiTracker):
 
     def receive(self, frame: VideoFrame) -> dict[int, Track]:
         """Live, a detector's starts and corrections take turns, each once the last is through."""
-        is_free = not self._catch_up
+        is_free = not (self._catch_up or frame.is_hurried)
         present = super().receive(frame)
         if self._put_off and is_free:
             self._put_off.pop(0)()

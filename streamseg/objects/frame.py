@@ -22,6 +22,7 @@ class VideoFrame:
     index: int
     is_grey: bool = False
     is_relit: bool = False  # all colours have changed since the last frame
+    is_hurried: bool = False  # it has queued, so work that can wait for the next one does
     is_awaited: bool = False  # a slow model is looking at it
     movers: ByteMap | None = None  # reduced; only with a fixed camera
     differences: ByteMap | None = None  # from a fixed camera's background

@@ -98,7 +98,8 @@ class MultiTracker:
 
     def receive(self, frame: VideoFrame) -> dict[int, Track]:
         """The first half of `update`. Returns the tracks that are to be moved on to the frame."""
-        self._catch_up.step()
+        if not frame.is_hurried:
+            self._catch_up.step()
         self._history.append(frame)
         self.given = None
         return self.present

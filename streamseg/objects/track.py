@@ -112,7 +112,7 @@ class Track:
         if away > LIFE.occluded_seconds:
             self.state = "lost"
         self.has_expired = away > LIFE.expiry_seconds
-        may_seek = self._config.recover or not self.tracker
+        may_seek = (self._config.recover or not self.tracker) and not frame.is_hurried
         # The longer it is away, the less a frame's delay matters.
         if may_seek and share < LIFE.dwindled and frame.time - self._sought_at >= LIFE.pause * away:
             self._seek(frame, taken, share, away)
