@@ -48,6 +48,7 @@ class DetectingTracker(MultiTracker):
         new = [n for n, each in enumerate(detections) if n not in ids and each.may_start]
         if is_raw:
             new = [n for n in new if not self._is_double(frame, detections, n, ids)]
+            new = [n for n in new if not self._is_hidden_mover(frame, detections[n].box, ids)]
         keep, self._put_off = set(ids.values()), [] if is_raw else self._put_off
         for number, detection in sorted(enumerate(detections), key=lambda each: -each[1].score):
             if number in ids:
@@ -121,6 +122,16 @@ class DetectingTracker(MultiTracker):
                 self._catch_up.drop(object_id)
                 record.dormant_since = newest.time
                 record.trail.note_hidden(newest)
+
+    def _is_hidden_mover(self, frame: VideoFrame, box: Box, ids: Mapping[int, int]) -> bool:
+        """Whether a mover that has no detection is about. The movers will sort out who is who."""
+        places = [
+            record.trail.path_to(frame.time)[1]
+            for object_id, record in self.records.items()
+            if self.tracks[object_id].is_guided and record.trail and object_id not in ids.values()
+        ]
+        overlaps = (box_overlaps(each, np.array(box), MATCHING.margin)[0] for each in places)
+        return max(overlaps, default=0) > MATCHING.least_overlap
 
     def _is_double(
         self, frame: VideoFrame, detections: Sequence[Detected], number: int, ids: Mapping[int, int]
