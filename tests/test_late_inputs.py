@@ -276,7 +276,7 @@ def test_a_function_runs_in_a_thread_and_takes_the_newest_frame_of_a_new_epoch(l
     assert (epoch, index, count) == (1, taken[1].index, 1) and index > last.index
     assert all(b.media_time - a.media_time > 0.099 for a, b in itertools.pairwise(taken))
     if sys.platform == "linux":
-        assert niceness[0] == 19
+        assert niceness[0] == min(19, psutil.Process().nice() + 10)
 
 
 @pytest.mark.parametrize("error", [ZeroDivisionError, SystemExit])

@@ -24,8 +24,7 @@ class DetectingTracker(MultiTracker):
 
     trusts_movers = True  # until the detector has shown that their blobs are not its things
     _agreement, _judged = 0.6, 8  # as if so many detections had said so
-
-    _put_off: list[Callable[[], object]] = []
+    _put_off: list[Callable[[], object]] = []  # each answer of a live detector replaces it
 
     def take(
         self, detections: Sequence[Detected], index: int | None = None, is_raw: bool = False

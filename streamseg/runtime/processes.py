@@ -18,7 +18,7 @@ import msgspec
 from streamseg.runtime.graph_file import Tables
 from streamseg.runtime.node import no_room_in
 
-LAGGING_NICENESS = 19  # or a lagging node's work would make the others drop frames
+LAGGING_NICENESS = 10  # or a lagging node's work would make the others drop frames
 _ONE_THREAD = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
 _ONE_THREAD += ["VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM"]
 # Left alone, glibc returns each frame's arrays to the kernel and faults them in again.
