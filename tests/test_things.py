@@ -204,6 +204,13 @@ def test_one_black_frame_changes_nothing(thing):
     assert_one_whole_thing(results, thing, but=[50])
 
 
+def test_a_cut_from_a_blank_wall_to_a_moving_view_gives_no_flood():
+    wall = [np.full((HEIGHT, WIDTH, 3), 60, np.uint8)] * 20
+    views = (placed(3 * (YARD - 90), -9 * index, -20).clip(0, 255) for index in range(60))
+    results = watch([*wall, *(view.astype(np.uint8) for view in views)])
+    assert max((result.labels > 0).mean() for result in results) < 0.1
+
+
 @pytest.mark.parametrize("wait", [0, 30])
 def test_a_thing_in_the_first_frame_leaves_no_ghost(wait):
     thing = Thing([60] * wait + walk(60, WIDTH + 6))

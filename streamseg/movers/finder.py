@@ -71,7 +71,7 @@ class MoverFinder:
         odds = model.compare(planes)
         mask = solid_mask(odds, planes[0] - model.expected[0])
         is_sudden = self._steadiness.is_fixed and _is_sudden(mask, self._covered)
-        if self._steadiness.is_jolted(is_sudden, seconds):
+        if self._steadiness.is_jolted(is_sudden, cv2.mean(mask)[0], seconds):
             return self._mask
         if is_sudden:
             model.replace(planes, 1 - self._covered)

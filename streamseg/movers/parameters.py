@@ -78,6 +78,7 @@ class Steadiness(NamedTuple):
     memory: float = 0.4  # seconds, of that share
     doubt_seconds: float = 2.0  # for which a fixed camera may seem to move
     jolt_seconds: float = 0.5  # or show quite another picture
+    flood: float = 0.55  # the share of the frame that no things cover
     first_seconds: float = 0.4  # for which a stream's first model must hold
     later_seconds: float = 1.5  # and one that is learnt after the camera has moved
 

@@ -40,9 +40,12 @@ class Steadiness:
         else:
             self.has_failed |= self._doubted > 0 or self._age > 2 * STEADINESS.later_seconds
 
-    def is_jolted(self, is_sudden: bool, seconds: float) -> bool:
-        """Whether to pass over a frame: a blur, a flash or a hand on the lens spoils only a few."""
-        is_jolted = is_sudden and self._latest < STEADINESS.moving
+    def is_jolted(self, is_sudden: bool, changed: float, seconds: float) -> bool:
+        """Whether to pass over a frame: a blur, a flash or a hand on the lens spoils only a few.
+
+        `changed` is the share of the frame that differs, which tells even if the model is plain.
+        """
+        is_jolted = changed > STEADINESS.flood or (is_sudden and self._latest < STEADINESS.moving)
         self._jolted = (self._jolted + seconds) * is_jolted
         self.has_failed |= self._jolted > STEADINESS.jolt_seconds
         return is_jolted
