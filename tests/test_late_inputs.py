@@ -9,6 +9,7 @@ import sys
 import threading
 
 import numpy as np
+import psutil
 import pytest
 from helpers import (
     alive,
