@@ -36,9 +36,9 @@ class Assistant(Node):
         hub.outliner_files(self.settings.model)
 
     def open(self) -> None:
+        settings, threads = self.settings, self.settings.plan_threads(self.context.live)
         from streamseg.models.sam import Sam
 
-        settings, threads = self.settings, self.settings.thread_count(self.context.live)
         sam = Sam(hub.outliner_files(settings.model), settings.device, threads)
         self._outliner = Outliner(sam, has_time=not self.context.live)
 

@@ -84,13 +84,14 @@ class DetectorNode(Node):
         if self._function is None and functions.names_a_function(settings.model):
             self._function = functions.load_function(settings.model)
         if self._function is None:
+            threads = settings.plan_threads(self.context.live)
             from streamseg.models.detector import Detector
 
             self._model = Detector(
                 hub.detector_files(settings.model),
                 self._classes,
                 settings.device,
-                settings.thread_count(self.context.live),
+                threads,
                 settings.short_side,
                 settings.start_score,
             )

@@ -159,7 +159,8 @@ def test_an_appearance_matches_plain_references_and_survives_a_checkpoint(seed):
 @pytest.mark.parametrize("index", [5, 40], ids=["while the background is new", "later"])
 def test_a_still_thing_that_is_added_is_not_taken_for_background(index):
     image, truth = backdrop()[0], np.zeros((120, 200), np.uint8)
-    paste(image, truth, 80, 40, (40, 40), (70, 110, 130), 1)
+    paste(image, truth, 80, 20, (40, 80), (130, 140, 110), 1)
+    image[truth > 0] = image[truth > 0] // 8 + backdrop()[0][truth > 0] // 8 * 7
     with streamseg.Tracker() as tracker:
         for number in range(index + 30):
             (result,) = tracker.push(image, number / 25)
