@@ -44,6 +44,7 @@ def headlines() -> str:
     recipe = read("region speed")["scikit-image recipe"]["frames/s"]
     grabcut = read("object speed")["GrabCut"]["frames/s"]
     live = [read("live")[row]["p95 ms"] for row in ("one camera", "one camera, learned")]
+    watch = read("watch speed")
     rows = [
         (
             "Regions: VPR F",
@@ -64,6 +65,12 @@ def headlines() -> str:
             "Objects: frames a second at 480p",
             ours("object speed", "frames/s", "{:.0f}"),
             f"{grabcut:.0f} for GrabCut",
+        ),
+        ("Things: IDF1 on PETS 2009", ours("things", "IDF1", "{:.2f}"), ""),
+        (
+            "Things: frames a second at 640x360",
+            f"{watch['default']['frames/s']:.0f} | ",
+            f"{watch['GSOC']['frames/s']:.0f} for GSOC, which keeps no ids",
         ),
         ("720p RTSP, decoded frame to result (p95)", "{:.0f} ms | {:.0f} ms".format(*live), ""),
     ]
