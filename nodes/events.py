@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from streamseg.base.results import Counts
 from streamseg.events.counter import MOST_THINGS, RECENT_EVENTS, EventCounter, Tally
 from streamseg.events.layout import Layout
 from streamseg.runtime.messages import Segmentation
@@ -46,7 +47,7 @@ class EventNode(Node):
         size, copy = divmod(int(self._newest[0]), 2)
         saved = self._copies[copy, :size].tobytes()
         tally = msgspec.msgpack.decode(saved, type=Tally) if saved else None
-        self._counter = EventCounter(self._layout, tally)
+        self._counter, self._is_blind = EventCounter(self._layout, tally), False
 
     def reset(self) -> None:
         self._counter.interrupt()
@@ -56,14 +57,18 @@ class EventNode(Node):
         # A camera's own clock says nothing of how long it was away.
         time = stamp.monotonic_time if self.context.live else stamp.media_time
         shown = segmentation.runs.shape, segmentation.objects, segmentation.regions
+        self._is_blind = segmentation.is_blind
         earlier = counter.tally.recent if stamp.sequence == 0 else []
         events = counter.update(stamp, time, *shown)
         saved, copy = msgspec.msgpack.encode(counter.tally), 1 - int(self._newest[0]) % 2
         self._copies[copy, : len(saved)] = np.frombuffer(saved, np.uint8)
         self._newest[0] = 2 * len(saved) + copy
         yield msgspec.structs.replace(
-            segmentation, events=events, counts=counter.counts(), earlier_events=earlier
+            segmentation, events=events, counts=self._counts(), earlier_events=earlier
         )
 
     def report(self) -> Report:
-        return Report(counts=self._counter.counts())
+        return Report(counts=self._counts())
+
+    def _counts(self) -> Counts:
+        return msgspec.structs.replace(self._counter.counts(), blind=self._is_blind)

@@ -43,6 +43,7 @@ from streamseg.vision.lighting import LightMonitor
 log = logging.getLogger(__name__)
 
 _QUEUED_MS, _MOST_HURRIED = 15, 3  # a frame's age on arrival, and how many such in a row
+_UNHEARD_SECONDS = 15.0  # from the last frame that a detector answered, until things go unseen
 _LIVE_PROMPTS = 1  # at a time, so that a click does not wait behind a crowd
 _MOST_SALIENCY_SUPERPIXELS = 4000  # spatial saliency compares all pairs
 
@@ -144,7 +145,7 @@ class ObjectTracker(Node):
 
     def reset(self) -> None:
         self._tracker.interrupt()
-        self._hurried = 0
+        self._hurried, self._heard_until = 0, -np.inf
         self._auto_start.interrupt()
         self._light = LightMonitor()
 
@@ -188,7 +189,9 @@ class ObjectTracker(Node):
         if picture.ignored:
             runs = run_tools.blank(runs, picture.ignored)
         regions, statuses = drawing.tabulate(known, tracker.records, runs)
-        yield Segmentation(stamp, runs, regions, stamp.sequence == 0, statuses)
+        is_blind = Detections in self.late_sources and frame.time > self._heard_until
+        is_blind &= self.context.live  # a file waits for its detector
+        yield Segmentation(stamp, runs, regions, stamp.sequence == 0, statuses, is_blind=is_blind)
         if self.context.is_watched(Evidence):
             yield from self._evidence(stamp)
         if self.context.is_wanted(Prompts, stamp):
@@ -196,6 +199,8 @@ class ObjectTracker(Node):
 
     def take_late(self, message: Message) -> None:
         tracker, index = self._tracker, message.stamp.index
+        if isinstance(message, Detections):
+            self._heard_until = message.stamp.media_time + _UNHEARD_SECONDS
         if isinstance(message, Outlines):
             for outline in message.outlines:
                 tracker.answer(outline.ticket, Patch(np.array(outline.box), outline.mask))

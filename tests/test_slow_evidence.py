@@ -1,8 +1,11 @@
 """What the tracker makes of a detector's votes and of a slow model's masks. No model is run."""
 
+import itertools
+import threading
+
 import numpy as np
 import pytest
-from helpers import YELLOW, iou
+from helpers import YELLOW, first, iou, write_video
 from test_things import (
     AWAY,
     BLUE,
@@ -89,9 +92,9 @@ def test_a_thing_that_the_detector_overlooks_keeps_its_id_while_it_moves():
 def test_a_detector_parts_two_that_never_part():
     pair = [Thing(AWAY * LEAD + walk(x, 400), colour=c) for x, c in ((-26, BLUE), (-50, YELLOW))]
     results = watched(62, pair, lambda n: [each for one in pair for each in seen(one, n)])
-    first, second = (ids_on(results, one, range(50, 62)) for one in pair)
-    assert len(first) == len(second) == 1 and first | second == set(results[-1].regions)
-    assert first != second
+    ahead, behind = (ids_on(results, one, range(50, 62)) for one in pair)
+    assert len(ahead) == len(behind) == 1 and ahead | behind == set(results[-1].regions)
+    assert ahead != behind
 
 
 def test_a_users_request_goes_first_and_makes_older_answers_worthless():
@@ -121,3 +124,17 @@ def test_a_slow_mask_replaces_the_quick_one_under_the_same_id(delay):
                 node._tracker.answer(ticket, Patch.of((head.mask(0) | body.mask(0)).view(np.uint8)))
     assert result.regions[1].born == 0
     assert iou(result.labels > 0, head.mask(index) | body.mask(index)) > 0.85
+
+
+def test_live_counts_are_blind_until_the_detector_answers(tmp_path):
+    video, may_answer = write_video(tmp_path / "v.mp4", [*film(30)]), threading.Event()
+
+    def detect(_):
+        may_answer.wait(60)
+        return []
+
+    with streamseg.watch(video, detect=detect, settings={"source.loop": True}) as results:
+        before = [result.counts.blind for result in itertools.islice(results, 10)]
+        may_answer.set()
+        first(results, lambda result: not result.counts.blind)
+    assert before == [True] * 10

@@ -112,6 +112,7 @@ class Counts(msgspec.Struct, frozen=True):
     left: int
     lines: dict[str, LineCounts]
     zones: dict[str, ZoneCounts]
+    blind: bool = False  # the detector is not answering, so things may be there unseen
 
 
 class Runs(msgspec.Struct, frozen=True):

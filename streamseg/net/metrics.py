@@ -65,7 +65,7 @@ class _HealthCollector(Collector):
         exits = _counter("zone_exits", "Exits from the zone", "zone")
         occupancy = GaugeMetricFamily(
             "streamseg_zone_occupancy",
-            "Things in the zone; NaN while there are no results",
+            "Things in the zone; NaN while that is not known",
             labels=["source", "node", "zone"],
         )
         for where, report in self._reports():
@@ -81,7 +81,8 @@ class _HealthCollector(Collector):
             for name, zone in counts.zones.items():
                 entries.add_metric([*where, name], zone.entered)
                 exits.add_metric([*where, name], zone.exited)
-                occupancy.add_metric([*where, name], zone.occupancy if is_known else math.nan)
+                is_seen = is_known and not counts.blind
+                occupancy.add_metric([*where, name], zone.occupancy if is_seen else math.nan)
         return [m for m in (appeared, left, crossings, entries, exits, occupancy) if m.samples]
 
     def _deliveries(self) -> Iterable[Metric]:

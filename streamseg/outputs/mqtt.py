@@ -58,6 +58,7 @@ class MqttWriter(Writer):
             state = "online" if time.monotonic() - written_at < CURRENT_SECONDS else "stalled"
         if counts is None:
             return [self._status(state, None)]
+        state = "blind" if state == "online" and counts.blind else state
         occupancy = {name: zone.occupancy for name, zone in counts.zones.items()}
         crossed = {name: line.crossed for name, line in counts.lines.items()}
         visits = {n: {"entered": z.entered, "exited": z.exited} for n, z in counts.zones.items()}

@@ -64,6 +64,7 @@ class Segmentation(Message, frozen=True):
     events: list[Event] = []
     counts: Counts | None = None
     earlier_events: list[Event] = []  # in an epoch's first frame: a restart may have lost them
+    is_blind: bool = False  # see `Counts.blind`
 
     def __post_init__(self) -> None:
         if self.extras:
