@@ -57,5 +57,7 @@ class FreeSpace(Node):
         row = region_row(
             1, run_tools.measure(runs, 2)[1], cv2.mean(small, ground), (0, 0), self._born
         )
-        segmentation = Segmentation(stamp, runs, [row] if row.area else [], stamp.sequence == 0)
+        segmentation = Segmentation(
+            stamp, runs, [row] if row.area else [], stamp.sequence == 0, ground=runs
+        )
         yield segmentation.with_extras(ground_ends=ground_ends(passable))

@@ -9,6 +9,7 @@ import numpy as np
 
 from streamseg.arrays import Ids, LabelMap
 from streamseg.base.extras import require
+from streamseg.base.metres import Grid, Scan
 
 STALE_MS = 500
 LONGEST_SIDE = 8192  # pixels, of a frame
@@ -71,6 +72,8 @@ class ObjectStatus(msgspec.Struct, frozen=True):
     score: float | None = None
     class_id: int | None = None
     moving: bool = False
+    ground_position: Point | None = None  # x ahead and y left, in metres; it needs a calibration
+    ground_velocity: Point | None = None  # as seen from the camera, in metres a second
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -150,6 +153,9 @@ class Result(ResultFields, dict=True, kw_only=True):
     regions: dict[int, Region]
     runs: Runs
     objects: dict[int, ObjectStatus] = {}  # when following objects
+    ground: Runs | None = None  # from a free_space node: 0 is blocked, 1 free and 2 unknown
+    scan: Scan | None = None  # these two need a calibration as well
+    grid: Grid | None = None
 
     @cached_property
     def labels(self) -> LabelMap:
@@ -195,5 +201,6 @@ class Result(ResultFields, dict=True, kw_only=True):
         """Everything but the labels, as it is written to JSON lines."""
         fields = msgspec.structs.asdict(self)
         height, width = fields.pop("runs").shape
+        del fields["ground"], fields["scan"], fields["grid"]
         tables = {key: list(fields.pop(key).values()) for key in ("regions", "objects")}
         return {**fields, "width": width, "height": height, **tables}

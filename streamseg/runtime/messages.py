@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from streamseg.arrays import Image
+from streamseg.base.metres import Grid, Intrinsics, Scan
 from streamseg.base.results import Counts, Event, ObjectStatus, Region, Result, Runs, Stamp
 from streamseg.runtime.json_values import as_json_value
 
@@ -45,6 +46,7 @@ class Picture(Message, frozen=True):
 
     image: Image
     ignored: Runs | None = None  # id 1 where the source's ignore mask is set
+    intrinsics: Intrinsics | None = None  # from CameraInfo, before any rotation
 
 
 class Frame(Message, frozen=True):
@@ -65,6 +67,9 @@ class Segmentation(Message, frozen=True):
     counts: Counts | None = None
     earlier_events: list[Event] = []  # in an epoch's first frame: a restart may have lost them
     is_blind: bool = False  # see `Counts.blind`
+    ground: Runs | None = None  # each pixel as BLOCKED, FREE or UNKNOWN
+    scan: Scan | None = None
+    grid: Grid | None = None
 
     def __post_init__(self) -> None:
         if self.extras:
@@ -89,4 +94,7 @@ class Segmentation(Message, frozen=True):
             extras=self.extras,
             events=list(self.events),
             counts=self.counts,
+            ground=self.ground,
+            scan=self.scan,
+            grid=self.grid,
         )
