@@ -198,9 +198,10 @@ class Result(ResultFields, dict=True, kw_only=True):
         )
 
     def record(self) -> dict[str, object]:
-        """Everything but the labels, as it is written to JSON lines."""
+        """Everything but the labels, the ground and the grid, as it is written to JSON lines."""
         fields = msgspec.structs.asdict(self)
         height, width = fields.pop("runs").shape
-        del fields["ground"], fields["scan"], fields["grid"]
+        del fields["ground"], fields["grid"]
+        fields["scan"] = self.scan and self.scan.record()
         tables = {key: list(fields.pop(key).values()) for key in ("regions", "objects")}
         return {**fields, "width": width, "height": height, **tables}
