@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from streamseg.api.ranging import fit_ranging
 from streamseg.base.errors import StreamsegError, unknown
 from streamseg.outputs.registry import sink_options
 from streamseg.runtime import graph_file
@@ -51,7 +52,7 @@ def configure(
             if not (value is None or value is False or (isinstance(value, list) and not value)):
                 changes |= {f"{name}.{key}": value for name in _receivers(tables, kind, key)}
     placement = {} if processes else {f"{name}.process": CALLER for name in tables}
-    tables = graph_file.override(tables, {**changes, **settings, **placement})
+    tables = fit_ranging(graph_file.override(tables, {**changes, **settings, **placement}))
     return {name: _with_shared_descriptor(table) for name, table in tables.items()}
 
 
