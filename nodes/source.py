@@ -19,7 +19,7 @@ from streamseg.vision.scaling import reduced_shape, shrink
 
 
 class VideoSource(Source):
-    """Reads a video, an image, a folder of images, a stream or a camera."""
+    """Reads a video, an image, a folder of images, a stream, a ROS topic or a camera."""
 
     Settings = SourceSettings
     settings: SourceSettings
@@ -74,7 +74,7 @@ class VideoSource(Source):
         if self._mask:
             ignored, small = self._mask.apply(image.shape, small)
         yield Frame(stamp, small)
-        yield Picture(stamp, image, ignored)
+        yield Picture(stamp, image, ignored, capture.intrinsics)
 
     def progress(self) -> tuple[SourceState, int, int | None]:
         return self.input.progress()

@@ -1,6 +1,8 @@
 """The commands."""
 
 import json
+import os
+import shlex
 import sys
 import tempfile
 from importlib.metadata import version as installed_version
@@ -17,6 +19,7 @@ from streamseg.cli.describing import describe_graph, describe_node_types
 from streamseg.cli.options import flag, option, with_shared_options
 from streamseg.cli.running import run_graph
 from streamseg.cli.streams import print_out, standard_streams
+from streamseg.net.ros import ARGUMENTS_VARIABLE
 from streamseg.runtime import graph_file
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.graph_file import Tables
@@ -25,7 +28,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 Source = Annotated[
     str,
-    typer.Argument(help="A video, image, folder, ROS 2 bag, URL, pipe, device or camera number."),
+    typer.Argument(help="A video, image, folder, bag, URL, ros:TOPIC, pipe, device or camera."),
 ]
 Preset = Annotated[str, typer.Option(metavar="NAME", help="default, paper or learned.")]
 Assist = Annotated[bool, flag("--assist", "Let SAM turn boxes and points into masks.")]
@@ -217,6 +220,10 @@ def execute(arguments: list[str]) -> int:
     shown = [redact(argument) for argument in arguments]
     if shown != arguments:  # every user of the machine can read a command line
         setproctitle(" ".join(["streamseg", *shown]))
+    if "--ros-args" in arguments:  # they come last, as `ros2 launch` puts them
+        start = arguments.index("--ros-args")
+        os.environ[ARGUMENTS_VARIABLE] = shlex.join(arguments[start + 1 :])
+        arguments = arguments[:start]
     try:
         return app(arguments or ["--help"], prog_name="streamseg", standalone_mode=False) or 0
     except StreamsegError as error:

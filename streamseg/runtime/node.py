@@ -12,6 +12,7 @@ import numpy as np
 
 from streamseg.base.damage import DamageLog
 from streamseg.base.errors import StreamsegError
+from streamseg.base.metres import Intrinsics
 from streamseg.base.results import Counts, Header, Stamp
 from streamseg.runtime.messages import Message
 
@@ -83,6 +84,7 @@ class Node:
 
     Settings: type[NodeSettings] = NodeSettings
     inputs: Sequence[type[Message]] = ()
+    optional_inputs: Sequence[type[Message]] = ()  # the last of `inputs`; left out if not offered
     outputs: Sequence[type[Message]] = ()
     on_request: Sequence[type[Message]] = ()  # emitted if `context.is_watched` or `is_wanted`
     late_inputs: Sequence[type[Message]] = ()  # optional, from lagging nodes; see `take_late`
@@ -162,6 +164,7 @@ class Capture(msgspec.Struct, frozen=True):
     content: Any
     name: str | None = None
     header: Header | None = None
+    intrinsics: Intrinsics | None = None
 
 
 class Gap(enum.Enum):

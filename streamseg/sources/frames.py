@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from streamseg.base.errors import StreamsegError
+from streamseg.base.metres import Intrinsics
 from streamseg.base.results import LONGEST_SIDE, Header
 
 MOST_PIXELS = 8192 * 4320
@@ -20,6 +21,7 @@ class Decoded(NamedTuple):
     time: float  # seconds since the first frame
     name: str | None = None
     header: Header | None = None
+    intrinsics: Intrinsics | None = None
 
 
 def check_size(width: int, height: int, what: object) -> None:

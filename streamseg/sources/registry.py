@@ -4,10 +4,12 @@ from streamseg.sources.inputs.base import LiveInput, StoredInput
 from streamseg.sources.inputs.camera import CameraInput
 from streamseg.sources.inputs.files import BagInput, ImageInput, ReplayInput, VideoInput
 from streamseg.sources.inputs.pipes import LivePipeInput, PipeInput
+from streamseg.sources.inputs.ros import RosInput
 from streamseg.sources.settings import SourceSettings
 
 # The first to recognise a uri reads it, so a new scheme goes at the top.
 INPUTS: list[type[StoredInput | LiveInput]] = [
+    RosInput,
     CameraInput,
     LivePipeInput,
     ReplayInput,

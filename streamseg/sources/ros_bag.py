@@ -1,4 +1,4 @@
-"""Reads one image topic of a ROS 2 bag."""
+"""Reads one image topic of a ROS 2 bag, with its CameraInfo."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,12 +9,13 @@ from rosbags.typesys import Stores, get_typestore
 
 from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError, cause_of, unknown
+from streamseg.base.metres import Intrinsics
 from streamseg.base.results import Header
+from streamseg.sources.camera_info import CAMERA_INFO, info_topic, intrinsics_of
 from streamseg.sources.clock import Clock, timed
 from streamseg.sources.frames import Decoded
-from streamseg.sources.ros_image import Undecodable, decode_message
+from streamseg.sources.ros_image import IMAGE_TYPES, Undecodable, decode_message, nanoseconds
 
-_RAW, _COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 _PERIOD = 1e-6  # between frames for which neither clock moves
 
 
@@ -23,13 +24,15 @@ class _Entry(NamedTuple):
     recorded: float
     message: Any = None
     header: Header | None = None
+    intrinsics: Intrinsics | None = None
 
 
 class BagFile:
     """Iterate once. Media time follows the headers, or the recording where they stand still."""
 
-    def __init__(self, path: Path, topic: str) -> None:
-        self._path = path
+    def __init__(self, path: Path, topic: str, camera_info: str = "") -> None:
+        self._path, self._store = path, get_typestore(Stores.ROS2_JAZZY)
+        self._first_stamp: int | None = None  # a float cannot hold a Unix time's nanoseconds
         try:
             self._reader = Reader(path)
             self._reader.open()
@@ -37,6 +40,8 @@ class BagFile:
             raise StreamsegError(f"cannot read the bag {path}: {cause_of(error)}") from None
         try:
             self._connections = self._choose(topic)
+            self._topic = self._connections[0].topic
+            self._infos = self._choose_infos(camera_info)
         except StreamsegError:
             self.close()
             raise
@@ -56,37 +61,57 @@ class BagFile:
                 yield Damaged(fault)
             else:
                 sound += 1
-                yield Decoded(image, round(time, 9), header=entry.header)
+                yield Decoded(image, round(time, 9), None, entry.header, entry.intrinsics)
         if not sound:
             raise StreamsegError(f"{self._path} holds no frames: {fault}")
 
     def _entries(self) -> Iterator[_Entry]:
-        store, count = get_typestore(Stores.ROS2_JAZZY), 0
-        first_stamp = None  # a float cannot hold the nanoseconds of a whole Unix time
+        """Each is held until the next, since its CameraInfo may be recorded just after it."""
+        count, held, fault = 0, None, None
         try:
-            for connection, recorded, data in self._reader.messages(self._connections):
-                count += 1
-                since_start = (recorded - self._reader.start_time) / 1e9
-                try:
-                    message: Any = store.deserialize_cdr(data, connection.msgtype)
-                except Exception:  # of many kinds, depending on where the bytes end
-                    yield _Entry(None, since_start)
-                    continue
-                stamp = message.header.stamp
-                header = Header(stamp.sec, stamp.nanosec, message.header.frame_id, recorded)
-                nanoseconds = stamp.sec * 10**9 + stamp.nanosec
-                first_stamp = nanoseconds if first_stamp is None else first_stamp
-                yield _Entry((nanoseconds - first_stamp) / 1e9, since_start, message, header)
+            # A reader that is given no connections reads them all.
+            infos = self._messages(self._infos) if self._infos else ()
+            first = next((info for _, _, info in infos if info), None)
+            lens = first and intrinsics_of(first, self._topic)
+            for is_info, recorded, message in self._messages(self._connections + self._infos):
+                if not is_info:
+                    yield from [held] if held else ()
+                    count, held = count + 1, self._entry(recorded, message, lens)
+                elif message:
+                    lens = intrinsics_of(message, self._topic)
+                    if held and held.message and held.message.header.stamp == message.header.stamp:
+                        held = held._replace(intrinsics=lens)
         except Exception as error:
-            raise StreamsegError(
-                f"{self._path} is damaged after {count} frames: {cause_of(error)}"
-            ) from None
+            fault = f"{self._path} is damaged after {count} frames: {cause_of(error)}"
+        yield from [held] if held else ()
+        if fault:
+            raise StreamsegError(fault)
+
+    def _messages(self, connections: list[Any]) -> Iterator[tuple[bool, int, Any]]:
+        """Whether each is a CameraInfo, when it was recorded, and itself if it is whole."""
+        for connection, recorded, data in self._reader.messages(connections):
+            try:
+                message = self._store.deserialize_cdr(data, connection.msgtype)
+            except Exception:  # of many kinds, depending on where the bytes end
+                message = None
+            yield connection.msgtype == CAMERA_INFO, recorded, message
+
+    def _entry(self, recorded: int, message: Any, lens: Intrinsics | None) -> _Entry:
+        since_start = (recorded - self._reader.start_time) / 1e9
+        if message is None:
+            return _Entry(None, since_start)
+        stamp = message.header.stamp
+        header = Header(stamp.sec, stamp.nanosec, message.header.frame_id, recorded)
+        if self._first_stamp is None:
+            self._first_stamp = nanoseconds(stamp)
+        seconds = (nanoseconds(stamp) - self._first_stamp) / 1e9
+        return _Entry(seconds, since_start, message, header, lens)
 
     def close(self) -> None:
         self._reader.close()
 
     def _choose(self, topic: str) -> list[Any]:
-        images = [c for c in self._reader.connections if c.msgtype in (_RAW, _COMPRESSED)]
+        images = [c for c in self._reader.connections if c.msgtype in IMAGE_TYPES]
         topics = sorted({connection.topic for connection in images})
         if not topics:
             raise StreamsegError(f"{self._path} has no Image or CompressedImage topic")
@@ -99,3 +124,10 @@ class BagFile:
         if topic not in topics:
             raise unknown("image topic", topic, topics)
         return [connection for connection in images if connection.topic == topic]
+
+    def _choose_infos(self, topic: str) -> list[Any]:
+        infos = [c for c in self._reader.connections if c.msgtype == CAMERA_INFO]
+        chosen = [c for c in infos if c.topic == (topic or info_topic(self._topic))]
+        if topic and not chosen:
+            raise unknown("CameraInfo topic", topic, {c.topic for c in infos})
+        return chosen

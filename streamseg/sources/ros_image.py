@@ -9,6 +9,7 @@ from streamseg.base.errors import StreamsegError
 from streamseg.sources.frames import Pixels, check_size, to_bgr
 from streamseg.sources.images import decode_image
 
+IMAGE_TYPES = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 # Encoding: channels, bytes a channel, and the conversion to BGR if it needs one.
 _PACKED: dict[str, tuple[int, int, int | None]] = {
     **{
@@ -45,6 +46,10 @@ _BT601 = np.array(
 
 class Undecodable(StreamsegError):
     """This message is empty or damaged. The next one may be sound."""
+
+
+def nanoseconds(stamp: Any) -> int:
+    return int(stamp.sec * 10**9 + stamp.nanosec)
 
 
 def decode_message(message: Any, what: str) -> Pixels:

@@ -9,7 +9,8 @@ from streamseg.runtime.node import NodeSettings
 
 class SourceSettings(NodeSettings, frozen=True):
     uri: Annotated[
-        str | int, Meta(description="a video, pipe, image, folder, bag, URL, device or camera")
+        str | int,
+        Meta(description="a file, pipe, folder, bag, URL, ros:TOPIC, device or camera"),
     ] = ""
     max_frames: Annotated[int, Meta(ge=1, description="stop after this many frames")] | None = None
     fps: Annotated[
@@ -19,6 +20,7 @@ class SourceSettings(NodeSettings, frozen=True):
         int, Meta(ge=1024, le=1_000_000, description="the area to which frames are reduced")
     ] = 57_600
     topic: Annotated[str, Meta(description="of a ROS 2 bag that has several image topics")] = ""
+    camera_info: Annotated[str, Meta(description="its ROS topic, if not beside the images")] = ""
     rotate: Annotated[Literal[0, 90, 180, 270], Meta(description="degrees clockwise")] = 0
     ignore: Annotated[str, Meta(description="an image, white where the view is ignored")] = ""
     live: Annotated[bool, Meta(description="treat a video file or a pipe as a camera")] = False
@@ -54,5 +56,6 @@ class SourceSettings(NodeSettings, frozen=True):
         float, Meta(ge=0.2, le=600, description="without a frame, before reconnecting")
     ] = 2.0
     max_lag_seconds: Annotated[
-        float, Meta(ge=0, le=600, description="RTSP frames held up longer are dropped; 0 keeps all")
+        float,
+        Meta(ge=0, le=600, description="later frames are dropped (RTSP) or stale (ROS); 0 is off"),
     ] = 0.5

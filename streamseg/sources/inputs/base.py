@@ -65,8 +65,9 @@ class StoredInput(Input):
         if not isinstance(frame, Decoded):
             return frame
         self._decoded += 1
-        now = time.time(), time.monotonic()
-        return Capture(self._decoded - 1, frame.time, *now, frame.image, frame.name, frame.header)
+        image, media_time, name, header, intrinsics = frame
+        times = media_time, time.time(), time.monotonic()
+        return Capture(self._decoded - 1, *times, image, name, header, intrinsics)
 
     def progress(self) -> tuple[SourceState, int, int | None]:
         return "streaming", self._decoded, self.expected_frames

@@ -87,7 +87,7 @@ class BagInput(FileInput):
         extras.require("ros", "reading a bag")
         from streamseg.sources.ros_bag import BagFile
 
-        with closing(BagFile(self.path, self.settings.topic)) as bag:
+        with closing(BagFile(self.path, self.settings.topic, self.settings.camera_info)) as bag:
             self.expected_frames = bag.expected_frames
             yield from bag
 

@@ -18,7 +18,7 @@ CATCH_UP_SPEED = 1.1  # of a stream that may be live, with a backlog, or else a 
 _LONGEST_GAP = 5.0  # a longer jump in a live stream's timestamps is not waited for
 
 # How to get the picture, or None for a frame that came too late; and the camera's own time.
-Arrival = tuple[Callable[[], Image] | Damaged | None, float | None]
+Arrival = tuple[Callable[[], object] | Damaged | None, float | None]
 
 
 def in_time(

@@ -19,9 +19,10 @@ _LONGEST_RTSP_LOGIN = 127  # FFmpeg's rtsp.c cuts a longer one short without a w
 
 
 class FeedLost(Exception):
-    def __init__(self, reason: str, denied: bool = False) -> None:
+    def __init__(self, reason: str, denied: bool = False, waited: bool = False) -> None:
         super().__init__("wrong user name or password" if denied else reason)
         self.denied = denied
+        self.waited = waited  # the feed only listens, so it needs no pause before the next try
 
 
 @dataclass(frozen=True)

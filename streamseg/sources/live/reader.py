@@ -104,7 +104,7 @@ class LiveReader:
                 self._read()
                 return
             except FeedLost as loss:
-                reason, denied = str(loss), loss.denied
+                reason, denied, waited = str(loss), loss.denied, loss.waited
             with self._lock:
                 self._newest, self._broken = None, True
             self._wake()
@@ -115,7 +115,7 @@ class LiveReader:
                 log.warning("%s: %s; trying again", self._label, reason)
             self._complaint = reason
             pause = _FIRST_PAUSE if self.decoded > before else min(2 * pause, _LONGEST_PAUSE)
-            self._sleep(_PAUSE_WHEN_DENIED if denied else pause)
+            self._sleep(_PAUSE_WHEN_DENIED if denied else 0 if waited else pause)
 
     def _read(self) -> None:
         self._clock.restart()
