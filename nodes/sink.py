@@ -11,6 +11,7 @@ from streamseg.base import extras
 from streamseg.base.errors import StreamsegError
 from streamseg.base.results import Result
 from streamseg.net.broker import Broker
+from streamseg.net.ros import check_topic
 from streamseg.net.tls import Trust
 from streamseg.outputs.claims import claiming
 from streamseg.outputs.registry import OUTPUTS, sink_options
@@ -58,6 +59,8 @@ class Sink(Node):
         self.prints = [out.name for out, value in self._outputs if out.destination.prints(value)]
         if any(output.needs_picture for output, _ in self._outputs):
             self.inputs = (Segmentation, Picture)
+        elif any(output.takes_picture for output, _ in self._outputs):
+            self.inputs, self.optional_inputs = (Segmentation, Picture), (Picture,)
         self._writers: list[Writer] = []
         self._all_open = False
         self._to_close = ExitStack()
@@ -72,9 +75,14 @@ class Sink(Node):
                 raise StreamsegError(f"--{option} needs `watch`, or a graph with an events node")
             if is_on and output.extra:
                 extras.require(output.extra, f"--{option}")
-            for flag in (*output.flags, *output.files):
-                if getattr(self.settings, flag) and not is_on:
-                    raise StreamsegError(f"--{flag.replace('_', '-')} needs --{option}")
+            for flag in output.options:
+                owners = [each.name for each in OUTPUTS if flag in each.options]
+                is_used = any(getattr(self.settings, owner) for owner in owners)
+                if getattr(self.settings, flag) and not is_used:
+                    needs = " or --".join(owners).replace("_", "-")
+                    raise StreamsegError(f"--{flag.replace('_', '-')} needs --{needs}")
+        if self.settings.ros_prefix:
+            check_topic(self.settings.ros_prefix.rstrip("/"))
         self._check_destinations()
         if self.settings.mqtt_ca_file:
             if not Broker.at(self.settings.mqtt).is_tls:

@@ -142,7 +142,7 @@ def test_labels_go_out_with_their_inputs_header(tmp_path, frames):
     assert "/left, /right" in cli("segment", bag).stderr
     options = "--set", "source.topic=/right", "--bag", tmp_path / "o.mcap"
     assert cli("segment", bag / "bag.mcap", *options).returncode == 0
-    written = read_mcap(tmp_path / "o.mcap")
+    written = read_mcap(tmp_path / "o.mcap", ["/streamseg/labels", "/streamseg/regions"])
     assert len(written) == 10
     for index, (image, table) in enumerate(zip(written[::2], written[1::2], strict=True)):
         for each in (image, table):
@@ -159,7 +159,7 @@ def test_labels_go_out_with_their_inputs_header(tmp_path, frames):
             r.area for r in table.decoded_message.regions
         ]
     with Reader(tmp_path / "o.mcap") as reader:
-        assert reader.message_count == 10
+        assert reader.message_count == 15
 
 
 def test_bad_bags(tmp_path, frames):

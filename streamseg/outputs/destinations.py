@@ -9,6 +9,7 @@ from pathlib import Path
 
 from streamseg.base.errors import StreamsegError, failing_to
 from streamseg.base.paths import user_path
+from streamseg.net import ros
 from streamseg.net.broker import Broker
 from streamseg.net.endpoints import zmq_endpoint
 
@@ -50,6 +51,11 @@ class BrokerUrl(Destination):
 
     def check(self, value: str, overwrite: bool) -> None:
         Broker.at(value)
+
+
+class RosTopics(Destination):
+    def check(self, value: str, overwrite: bool) -> None:
+        ros.require("--ros")
 
 
 class File(Destination):

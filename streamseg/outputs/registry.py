@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 
-from streamseg.outputs.destinations import BrokerUrl, Destination, Endpoint, File, PngFolder
+from streamseg.outputs.destinations import (
+    BrokerUrl,
+    Destination,
+    Endpoint,
+    File,
+    PngFolder,
+    RosTopics,
+)
 
 
 @dataclass(frozen=True)
@@ -15,9 +22,16 @@ class Output:
     writer: str  # a `Writer` as module:class, imported on use so that --help stays quick
     flags: Mapping[str, str] = field(default_factory=dict)  # its own switches, with their help
     files: Mapping[str, str] = field(default_factory=dict)  # and its options that name a file
+    # And those that take other text, with their metavar and help. Outputs may share them.
+    texts: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     needs_picture: bool = False
+    takes_picture: bool = False  # if the graph gives the sink one
     needs_events: bool = False
     extra: str = ""  # that must be installed
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return *self.flags, *self.files, *self.texts
 
     def load(self) -> type:
         """A module that begins with a dot is in this package."""
@@ -26,6 +40,10 @@ class Output:
 
 
 _MOVIE = File(".mp4", ".m4v", ".mov", ".mkv")
+_ROS_NAMES = {
+    "ros_prefix": ("NAME", "What the ROS topics' names begin with; streamseg if unset."),
+    "ros_frame": ("FRAME", "Your tf frame on the ground under the camera, for the scan."),
+}
 OUTPUTS = [
     Output(
         "jsonl",
@@ -44,7 +62,24 @@ OUTPUTS = [
     Output("labels", "One 16-bit PNG a frame.", PngFolder(), ".label_images:LabelWriter"),
     Output("davis", "One DAVIS palette PNG a frame.", PngFolder(), ".label_images:DavisWriter"),
     Output("label_video", "The labels, as FFV1.", File(".mkv"), ".video:LabelVideoWriter"),
-    Output("bag", "Labels and regions, for ROS 2.", File(".mcap"), ".bag:BagWriter", extra="ros"),
+    Output(
+        "bag",
+        "What --ros publishes, and the tables, as a ROS 2 bag.",
+        File(".mcap"),
+        ".bag:BagWriter",
+        texts=_ROS_NAMES,
+        takes_picture=True,
+        extra="ros",
+    ),
+    Output(
+        "ros",
+        "Publish labels, overlay, things, scan and grid on ROS 2 topics.",
+        RosTopics(),
+        ".ros:RosWriter",
+        texts=_ROS_NAMES,
+        takes_picture=True,
+        extra="ros",
+    ),
     Output("video", "The overlay, as H.264.", _MOVIE, ".video:OverlayWriter", needs_picture=True),
     Output("publish", "PORT, HOST:PORT or ipc://PATH.", Endpoint(), ".publisher:Publisher"),
     Output(
@@ -66,4 +101,5 @@ def sink_options() -> list[tuple[str, str, str]]:
         options.append((output.name, output.destination.metavar, output.help))
         options += [(name, "", text) for name, text in output.flags.items()]
         options += [(name, "FILE", text) for name, text in output.files.items()]
-    return [*options, ("overwrite", "", "Replace existing output.")]
+        options += [(name, *described) for name, described in output.texts.items()]
+    return [*dict.fromkeys(options), ("overwrite", "", "Replace existing output.")]

@@ -190,6 +190,9 @@ class Graph:
             vertex.source = name
             return
         lags = vertex.placement.lagging or any(sender.branch for sender in upstream)
+        offered = {kind for v in upstream for kind in (v.offers if lags else v.node.outputs)}
+        if absent := set(node.optional_inputs) - offered:
+            node.inputs = [kind for kind in node.inputs if kind not in absent]
         vertex.ports = list(node.inputs)
         for port, kind in enumerate(node.inputs):
             senders = [v for v in upstream if kind in (v.offers if lags else v.node.outputs)]
