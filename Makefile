@@ -3,6 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 LOWEST := .venv-lowest
 EXTRAS := dev
+REQUIREMENTS :=
 
 # One test of each main path.
 MAIN_PATHS := \
@@ -55,5 +56,5 @@ $(VENV)/installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
+	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]' $(addprefix -r ,$(REQUIREMENTS))
 	touch $@ $(VENV)/installed

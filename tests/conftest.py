@@ -1,10 +1,13 @@
 import http.server
 import os
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
 import pytest
+import ros_network
 from camera import HOW_TO_GET, RtspCamera, camera_video, find_server
 from deprecations import FILTERS
 from helpers import moving_scene, require, write_video
@@ -28,8 +31,23 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "ros: runs with a real rclpy, in a network of its own")
     for message, category, module in FILTERS:
         config.addinivalue_line("filterwarnings", f"error:{message}:{category.__name__}:{module}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """A test marked `ros` is handed to another pytest, in a network of its own."""
+    if not pyfuncitem.get_closest_marker("ros") or ros_network.is_inside():
+        return None
+    require(not ros_network.why_not(), ros_network.why_not())
+    options = "-q", "-p", "no:cacheprovider", "--timeout=200", pyfuncitem.nodeid
+    command = ros_network.isolated(sys.executable, "-m", "pytest", *options)
+    run = subprocess.run(command, cwd=pyfuncitem.config.rootpath, capture_output=True, text=True)
+    if run.returncode:
+        pytest.fail(run.stdout + run.stderr, pytrace=False)
+    return True
 
 
 @pytest.fixture(scope="session")
