@@ -22,7 +22,7 @@ from streamseg.runtime.node import Node, NodeSettings
 _INFO_SECONDS = 5.0  # CameraInfo has a topic of its own, and may come after the first frames
 _MOST_CELLS = 1000  # along `range_max`
 _NO_LENS = "ranging needs the lens: set ranging.calibration or ranging.fov"
-_NO_INFO = f"{_NO_LENS}, since no CameraInfo came with the frames"
+_NO_INFO = f"{_NO_LENS}, since no calibrated CameraInfo came with the frames"
 
 
 class RangingSettings(NodeSettings, frozen=True):
@@ -88,11 +88,12 @@ class Ranging(Node):
     def process(self, segmentation: Segmentation, picture: Picture) -> Iterator[Segmentation]:
         stamp, shape = segmentation.stamp, segmentation.runs.shape
         if not (self.settings.calibration or self.settings.fov):
-            self._intrinsics = picture.intrinsics or self._intrinsics
+            self._intrinsics = picture.intrinsics
             if not self._intrinsics:
                 self._wait_for_info(stamp)
                 yield segmentation
                 return
+            self._waiting_since = None
         if self._fitted_to != (shape, self._intrinsics):
             self._camera, self._fitted_to = self._camera_for(shape), (shape, self._intrinsics)
             self._footing = Footing(self._camera, picture.ignored)

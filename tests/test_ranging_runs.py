@@ -154,7 +154,7 @@ def test_camera_info_may_come_late_but_must_come_and_fit():
         through(node, msgspec.structs.replace(INFO, width=1280, height=720))
     through(node := opened(live=False), None)
     for end in (node.flush, lambda: through(node, None, 6)):
-        with pytest.raises(streamseg.StreamsegError, match="no CameraInfo came"):
+        with pytest.raises(streamseg.StreamsegError, match="no calibrated CameraInfo"):
             end()
 
 

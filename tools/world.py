@@ -146,10 +146,13 @@ class World:
         image += self._random.standard_normal(image.shape, np.float32) * np.float32(self._noise)
         return View(image.clip(0, 255).round().astype(np.uint8), hits)
 
-    def ranges(self, pose: Pose, angles: np.ndarray) -> np.ndarray:
+    def ranges(
+        self, pose: Pose, angles: np.ndarray, solids: list[Solid] | None = None
+    ) -> np.ndarray:
         """What a perfect laser on the floor would measure, at angles to the left of the heading."""
         beams = np.exp(1j * (pose.yaw + np.asarray(angles)))[:, None]
-        outlines = [solid.outline() @ (1, 1j) - complex(pose.x, pose.y) for solid in self.solids]
+        here = complex(pose.x, pose.y)
+        outlines = [solid.outline() @ (1, 1j) - here for solid in solids or self.solids]
         starts = np.concatenate(outlines)
         sides = np.concatenate([np.roll(outline, -1) - outline for outline in outlines])
         with np.errstate(divide="ignore", invalid="ignore"):
