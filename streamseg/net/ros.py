@@ -3,8 +3,10 @@
 import os
 import re
 import shlex
+import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +16,17 @@ from streamseg.base import extras
 from streamseg.base.errors import StreamsegError, cause_of
 
 ARGUMENTS_VARIABLE = "STREAMSEG_ROS_ARGS"  # what follows --ros-args, for every process of a run
+_PROFILE = Path(__file__).with_name("fastdds.xml")
+_OWN_TRANSPORTS = (
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTRTPS_DEFAULT_PROFILES_FILE",  # its name up to Jazzy
+    "FASTDDS_BUILTIN_TRANSPORTS",
+    "ROS_LOCALHOST_ONLY",
+)
+
+Qos = tuple[str, str]  # the names of a reliability and a durability
+SENSOR_DATA, RELIABLE = ("BEST_EFFORT", "VOLATILE"), ("RELIABLE", "VOLATILE")
+LATCHED = "RELIABLE", "TRANSIENT_LOCAL"
 
 
 def require(purpose: str) -> None:
@@ -49,6 +62,28 @@ def message_class(kind: str) -> Any:
     """Of a type such as sensor_msgs/msg/Image. Raises ImportError without its package."""
     package, _, name = kind.split("/")
     return getattr(import_module(f"{package}.msg"), name)
+
+
+@contextmanager
+def receiving_images() -> Iterator[None]:
+    """Nodes made within get `fastdds.xml`, unless the user has configured Fast DDS."""
+    is_set = any(os.environ.get(name, "0") not in ("", "0") for name in _OWN_TRANSPORTS)
+    if is_set or any(Path().glob("DEFAULT_FAST*_PROFILES.xml")):
+        yield
+        return
+    variable = _OWN_TRANSPORTS[os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy")]
+    os.environ[variable] = str(_PROFILE)
+    try:
+        yield
+    finally:
+        del os.environ[variable]
+
+
+def receive_buffer() -> int:
+    """The most bytes that the kernel holds for a socket until they are read."""
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 24)
+        return probe.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
 
 
 class RosContext:
@@ -87,14 +122,13 @@ class RosNode:
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.node)
 
-    def subscribe(self, kind: str, topic: str, take: Callable[[bytes], None], latched: bool) -> Any:
-        """Sensor-data QoS that keeps only the newest message, unless it is to get a latched one."""
+    def subscribe(self, kind: str, topic: str, take: Callable[[bytes], None], qos: Qos) -> Any:
+        """It keeps only the newest message."""
         from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-        qos = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
-        if latched:
-            qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        return self.node.create_subscription(message_class(kind), topic, take, qos, raw=True)
+        reliability, durability = ReliabilityPolicy[qos[0]], DurabilityPolicy[qos[1]]
+        profile = QoSProfile(depth=1, reliability=reliability, durability=durability)
+        return self.node.create_subscription(message_class(kind), topic, take, profile, raw=True)
 
     def spin(self, seconds: float) -> None:
         """Run one callback, if one is due within this time."""

@@ -16,12 +16,16 @@ _HANG_SECONDS = 10.0
 
 
 class RosInput(LiveInput):
+    @property
+    def _topic(self) -> str:
+        return self.uri.removeprefix(_SCHEME)
+
     def recognises(self) -> bool:
         return self.uri.startswith(_SCHEME)
 
     def check(self) -> None:
         ros.require(f"reading {self.uri}")
-        ros.check_topic(self.uri.removeprefix(_SCHEME))
+        ros.check_topic(self._topic)
         if self.settings.camera_info:
             ros.check_topic(self.settings.camera_info)
 
@@ -32,7 +36,8 @@ class RosInput(LiveInput):
         from streamseg.sources.live.ros_topic import TopicFeed
 
         joined = self._to_close.enter_context(closing(ros.RosContext()))
-        self._feed = TopicFeed(joined, context.name, self.uri.removeprefix(_SCHEME), self.settings)
+        with ros.receiving_images():
+            self._feed = TopicFeed(joined, context.name, self._topic, self.settings)
         super().open(context)
 
     def feed(self, sleep: Sleep) -> Iterator[Arrival]:

@@ -14,7 +14,15 @@ from streamseg.base.damage import Damaged
 from streamseg.base.errors import StreamsegError
 from streamseg.base.metres import Intrinsics
 from streamseg.base.results import Header
-from streamseg.net.ros import RosContext, RosNode
+from streamseg.net.ros import (
+    LATCHED,
+    RELIABLE,
+    SENSOR_DATA,
+    Qos,
+    RosContext,
+    RosNode,
+    receive_buffer,
+)
 from streamseg.sources.camera_info import CAMERA_INFO, info_topic, intrinsics_of
 from streamseg.sources.frames import Pixels
 from streamseg.sources.live.arrivals import Arrival
@@ -29,6 +37,8 @@ _DISCOVERY_SECONDS = 0.3  # from learning of one publisher of a driver to learni
 _INFO_SECONDS = 3.0  # how long frames wait for a CameraInfo that has a publisher
 _OTHER_CLOCK_SECONDS = 3600.0  # a stamp further from now was not read from this clock
 _LOG_SECONDS = 60.0
+_AMPLE_BUFFER = 4 << 20
+_REMEDY = "run `sysctl net.core.rmem_max=16777216`, or read the compressed topic"
 
 log = logging.getLogger(__name__)
 
@@ -41,31 +51,36 @@ class Received(NamedTuple):
 
 
 class _Newest:
-    """The newest message of a topic, whose type and QoS are learnt from its publishers."""
+    """The newest message of a topic, whose type is learnt from its publishers.
 
-    def __init__(self, ros: RosNode, name: str, kinds: tuple[str, ...], latch: bool) -> None:
-        self._ros, self._name, self._kinds, self._may_latch = ros, name, kinds, latch
+    It has sensor-data QoS, which every publisher serves, or `better` while all of them offer that.
+    """
+
+    def __init__(
+        self, ros: RosNode, name: str, kinds: tuple[str, ...], better: Qos = SENSOR_DATA
+    ) -> None:
+        self._ros, self._name, self._kinds, self._better = ros, name, kinds, better
         self.topic: str = ros.node.resolve_topic_name(name)
         self.offered: list[str] = []  # its publishers' types
         self.data: bytes | None = None
-        self.kind = ""
-        self._subscriptions: dict[bool, Any] = {}
+        self.kind, self.qos = "", SENSOR_DATA
+        self._subscription: Any = None
 
     def discover(self) -> None:
         publishers = self._ros.node.get_publishers_info_by_topic(self.topic)
         self.offered = [each.topic_type for each in publishers]
         usable = [each for each in publishers if each.topic_type in self._kinds]
-        if usable and self.kind not in self.offered:
-            while self._subscriptions:
-                self._ros.node.destroy_subscription(self._subscriptions.popitem()[1])
-            self.kind, self.data = usable[0].topic_type, None
-        for qos in (each.qos_profile for each in usable):
-            policies = qos.reliability.name, qos.durability.name
-            latched = self._may_latch and policies == ("RELIABLE", "TRANSIENT_LOCAL")
-            if latched not in self._subscriptions:
-                keep = partial(setattr, self, "data")
-                subscription = self._ros.subscribe(self.kind, self._name, keep, latched)
-                self._subscriptions[latched] = subscription
+        if not usable:
+            return
+        kind = self.kind if self.kind in self.offered else usable[0].topic_type
+        offers = {(p.qos_profile.reliability.name, p.qos_profile.durability.name) for p in usable}
+        qos = self._better if offers <= {self._better, LATCHED} else SENSOR_DATA
+        if (kind, qos) != (self.kind, self.qos):
+            if self._subscription:
+                self._ros.node.destroy_subscription(self._subscription)
+            self.kind, self.qos, self.data = kind, qos, None
+            keep = partial(setattr, self, "data")
+            self._subscription = self._ros.subscribe(kind, self._name, keep, qos)
 
     def take(self) -> bytes | None:
         data, self.data = self.data, None
@@ -79,10 +94,13 @@ class TopicFeed:
         self._settings, self._store = settings, get_typestore(Stores.ROS2_JAZZY)
         # A simulator's clock ticks too often to wake for, so it has a node that is only polled.
         self._ros, self._polled = ros.node(name), ros.node(f"{name}_clock")
-        self._images = _Newest(self._ros, topic, IMAGE_TYPES, latch=False)
+        # What overflows a small buffer is lost with its whole frame, unless it is sent again.
+        self._buffer: float = receive_buffer()
+        qos = RELIABLE if self._buffer < _AMPLE_BUFFER else SENSOR_DATA
+        self._images = _Newest(self._ros, topic, IMAGE_TYPES, qos)
         info = settings.camera_info or info_topic(self._images.topic)
-        self._info = _Newest(self._ros, info, (CAMERA_INFO,), latch=True)
-        self._clock = _Newest(self._polled, "/clock", (_CLOCK,), latch=False)
+        self._info = _Newest(self._ros, info, (CAMERA_INFO,), LATCHED)
+        self._clock = _Newest(self._polled, "/clock", (_CLOCK,))
         self._intrinsics: Intrinsics | None = None
         self._has_info = self._has_frames = False
         self._unfit_since: float | None = None
@@ -129,6 +147,9 @@ class TopicFeed:
 
     def _decode(self, data: bytes) -> Received | Damaged:
         now, what = time.time_ns(), f"a message on {self._images.topic}"
+        if len(data) > self._buffer and self._images.qos == SENSOR_DATA:
+            self._buffer = math.inf  # so that this is said once
+            log.warning("%s overflows the kernel's buffer, so many are lost; %s", what, _REMEDY)
         if not (message := self._read(data, self._images.kind)):
             return Damaged(f"{what} is not whole")
         try:
