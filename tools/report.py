@@ -9,6 +9,7 @@ from pathlib import Path
 import assisting
 import compare
 import cv2
+import driving
 import latency
 import quality
 import speed
@@ -86,6 +87,9 @@ def main(
             "interfaces": lambda: speed.interfaces(bench()),
             "scaling": lambda: speed.scaling(bench()),
             "live": lambda: latency.measure(video),
+            "ranges": lambda: driving.measure("ranges"),
+            "robot": lambda: driving.measure("robot"),
+            "scan rate": lambda: driving.measure("rate"),
         }
         known = [*compare.SCORED, *([] if row else [*whole, "pictures", "readme"])]
         parts = part or known
