@@ -144,6 +144,12 @@ def test_the_scan_ends_where_the_view_does_or_grows_too_coarse(camera, most):
     assert most / 2 < scan.range_max < most and range_at(scan, 1, 0) == math.inf
 
 
+def test_a_lens_whose_model_gives_out_before_the_frames_edge_keeps_its_middle():
+    camera = Camera(k=(330, 0, 320, 0, 330, 240, 0, 0, 1), d=(-0.35, 0, 0, 0, 0))
+    scan, _ = measure(camera, np.full((480, 640), FREE))
+    assert scan.range_max == 6 and range_at(scan, 1, 0) == math.inf
+
+
 @pytest.mark.parametrize("rotate", [90, 180, 270])
 def test_a_camera_on_its_side_or_upside_down(rotate):
     # Rolled to the right, it shows the world turned to the left, so its frames are turned right.

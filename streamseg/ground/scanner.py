@@ -38,7 +38,9 @@ class Scanner:
         depths = _spans(ranges)
         usable = camera.is_sharp(ranges, depths) & (ranges - depths < range_max * _STEP)
         usable &= np.abs(angles) <= math.pi / 2
-        too_near = StreamsegError(f"the camera sees no ground ahead within {range_max:g} m")
+        too_near = StreamsegError(
+            f"the camera sees no ground ahead within ranging.range_max, {range_max:g} m"
+        )
         if not usable.any():
             raise too_near
         first, last = (round(edge(angles[usable]) / increment) for edge in (np.min, np.max))
@@ -133,7 +135,14 @@ def _look_up(
     )
     # The pixel must show that very point, and not be one that the lens's model folds it onto.
     agrees = np.abs(ranges.ravel()[index] - samples) < 0.1 * np.hypot(samples, camera.height)
-    return index, inside.reshape(x.shape) & usable.ravel()[index] & agrees
+    return index, _longest(inside.reshape(x.shape) & usable.ravel()[index] & agrees)
+
+
+def _longest(marks: np.ndarray) -> np.ndarray:
+    """Only each row's longest run. Where a lens's model gives out, it leaves scraps of view."""
+    runs = np.cumsum(~marks, axis=1)
+    longest = [np.bincount(numbers, row).argmax() for numbers, row in zip(runs, marks, strict=True)]
+    return marks & (runs == np.array(longest)[:, None])
 
 
 def _stretches(in_view: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
