@@ -48,10 +48,18 @@ def camera_info(image, focal=150.0):
 class Driver:
     """Sends `image` 20 times a second. A test changes `clock`, and `alter` to spoil messages."""
 
-    def __init__(self, node, image, topic="/camera/image_raw", info=None, latched=False):
+    def __init__(
+        self,
+        node,
+        image,
+        topic="/camera/image_raw",
+        info=None,
+        latched=False,
+        qos=qos_profile_sensor_data,
+    ):
         self.image, self.clock, self.alter, self.stamps = image, time.time_ns, lambda m: m, set()
         self._kind = CompressedImage if topic.endswith("/compressed") else Image
-        self.publisher = node.create_publisher(self._kind, topic, qos_profile_sensor_data)
+        self.publisher = node.create_publisher(self._kind, topic, qos)
         self._info = None
         if info:
             qos = LATCHED if latched else qos_profile_sensor_data

@@ -17,7 +17,7 @@ from streamseg.runtime.graph import Placement, node_class, registered_types
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
 NEEDS_MORE = re.compile(
-    r"rtsp://|--view|\.mcap|truth/|speeding|--detect|--assist"
+    r"rtsp://|ros:|--view|\.mcap|truth/|speeding|--detect|--assist"
 )  # these have tests of their own
 
 

@@ -1,12 +1,17 @@
 """Live ROS 2, against a real rclpy."""
 
 import array
+import ast
 import contextlib
 import itertools
 import math
 import os
+import re
 import signal
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -227,3 +232,87 @@ def test_another_source_is_stamped_by_the_simulator_in_the_users_domain(tmp_path
         (labels,) = listen(node, {"/streamseg/labels": Image}).values()
         wait_until(lambda: labels and labels[-1].header.stamp.sec == 99)
     assert labels[-1].header.frame_id == "source"
+
+
+@pytest.mark.parametrize("is_small", [False, True])
+def test_frames_larger_than_the_shared_memory_of_dds_arrive(monkeypatch, is_small):
+    """With a small kernel buffer, a reliable publisher is asked to send again."""
+    from streamseg.net.ros import receive_buffer
+    from streamseg.sources.live import ros_topic
+
+    is_small |= receive_buffer() < 4 << 20
+    monkeypatch.setattr(ros_topic, "receive_buffer", lambda: 1 << (18 if is_small else 23))
+    # In another process, or DDS would hand the frames over without any transport.
+    script = (
+        "import sys, numpy, ros_peers\n"
+        "with ros_peers.ros_node() as node:\n"
+        "    image, topic = numpy.zeros((480, 640, 3), 'u1'), '/camera/image_raw'\n"
+        f"    driver = ros_peers.Driver(node, image{', qos=5' * is_small})\n"
+        "    driver.clock = iter(range(1, 10**9)).__next__\n"
+        "    input()\n"
+        "    print(node.get_subscriptions_info_by_topic(topic)[0].qos_profile.reliability.name)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as camera:
+        settings = {"source.connect_seconds": 90, "source.work_pixels": 1024}
+        stream = streamseg.track("ros:/camera/image_raw", processes=False, settings=settings)
+        with contextlib.closing(stream):
+            start = first(stream, lambda result: result.index > 5)
+            end = first(stream, lambda result: result.index > start.index + 30)
+            assert camera.communicate("\n")[0].strip() == (
+                "RELIABLE" if is_small else "BEST_EFFORT"
+            )
+    assert end.index - start.index > 0.8 * (end.header.nanosec - start.header.nanosec)
+
+
+@pytest.mark.parametrize("topic", ["/camera/image_raw", "/camera/image_raw/compressed"])
+def test_the_bridge_for_an_old_python(tmp_path, graph, topic):
+    from ros_peers import Driver, listen, ros_node, stamp_of
+    from sensor_msgs.msg import LaserScan
+
+    script, endpoint = Path(__file__).parents[1] / "tools/ros_bridge.py", f"ipc://{tmp_path}/s"
+    tree = ast.parse(script.read_text(), feature_version=(3, 10))
+    assert not re.search(r"(import|from) (streamseg|numpy)", ast.unparse(tree))
+    command = sys.executable, script, topic, "floor", "--results", endpoint
+    options = "--set", "source.uri=-", "--live", "--publish", endpoint, "--jsonl", tmp_path / "o"
+    with ros_node() as node, subprocess.Popen(command, stdout=subprocess.PIPE) as bridge:
+        driver = Driver(node, IMAGE, topic)
+        (scans,) = listen(node, {"/streamseg/scan": LaserScan}).values()
+        with bridge.stdout, running("run", graph, *options, stdin=bridge.stdout) as run:
+            wait_until(lambda: len(scans) > 5)
+            run.terminate()
+            run.wait()
+        assert bridge.wait() == -signal.SIGPIPE
+    assert stamp_of(scans[-1]) in driver.stamps and scans[-1].header.frame_id == "floor"
+    assert (scans[-1].angle_max, scans[-1].range_max) == (0.5, 8)
+    np.testing.assert_array_equal(scans[-1].ranges, [1.5, math.inf, math.nan])
+    assert read_jsonl(tmp_path / "o")[0]["extras"]["pixel"] == IMAGE[0, 0].tolist()
+
+
+@pytest.mark.parametrize("processes", [False, True])
+def test_a_script_may_exit_with_its_run_open(processes):
+    from ros_peers import Driver, ros_node
+
+    script = (
+        "import streamseg\n"
+        "settings = {'sink.ros': True, 'source.connect_seconds': 'inf'}\n"
+        f"run = streamseg.watch('ros:/camera/image_raw', processes={processes}, settings=settings)\n"
+        "print(next(run).header.frame_id)"
+    )
+    with ros_node() as node:
+        Driver(node, IMAGE)
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "eye\n"), done.stderr
+
+
+def test_each_source_of_a_graph_has_topics_of_its_own(tmp_path, graph, video):
+    from ros_peers import listen, ros_node
+    from sensor_msgs.msg import LaserScan
+
+    stream = f'extends = "{graph}"\nnodes.source = {{ uri = "{video}", loop = true }}\n'
+    (both := tmp_path / "two.toml").write_text(f"[streams.front]\n{stream}[streams.rear]\n{stream}")
+    with ros_node() as node, running("run", both, "--ros"):
+        heard = listen(node, {f"/streamseg/{name}/scan": LaserScan for name in ("front", "rear")})
+        wait_until(lambda: all(heard.values()), 30)
+    frames = [scans[0].header.frame_id for scans in heard.values()]
+    assert frames == ["front.source_ground", "rear.source_ground"]

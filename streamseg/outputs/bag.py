@@ -24,7 +24,7 @@ class BagWriter(Writer):
 
     def __init__(self, target: Target) -> None:
         self._path, self._converter = target.first_part(), Converter(target)
-        self._prefix = "/" + (target.settings.ros_prefix or "streamseg").strip("/")
+        self._prefix = "/" + (target.settings.ros_prefix or "streamseg").strip("~/")
         self._tables = Tables(self._converter.store)
         self._channels: dict[str, int] = {}
         with writing(self._path):

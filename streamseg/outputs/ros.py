@@ -35,6 +35,7 @@ class RosWriter(Writer):
         self._publishers: dict[str, Any] = {}
         self._missing: dict[str, str] = {}  # the packages of topics that cannot be published
         self._looks_for_rivals = not target.resume  # DDS remembers a killed process for a while
+        self._has_asked_for_metres = False
         with ExitStack() as stack:
             context = stack.enter_context(closing(RosContext()))
             self._ros = context.node(target.context.name if target.context else "sink")
@@ -56,6 +57,9 @@ class RosWriter(Writer):
         header = result.header or self._stamped(result)
         for name, message in self._converter.messages(result, picture, header, self._is_wanted):
             self._publishers[name].publish(self._converter.serialised(message))
+        if result.ground and not (result.scan or result.stale or self._has_asked_for_metres):
+            self._has_asked_for_metres = True
+            log.warning("there is no scan or grid without ranging.height, ranging.pitch and a lens")
         if self._looks_for_rivals:
             self._looks_for_rivals, topic = False, self._publishers["labels"].topic_name
             if self._ros.node.count_publishers(topic) > 1:

@@ -12,6 +12,7 @@ from streamseg.arrays import Image
 from streamseg.base.metres import BLOCKED, FREE, UNKNOWN, Grid, Scan
 from streamseg.base.results import Header, Result
 from streamseg.base.text import printable
+from streamseg.outputs.annotations import annotate
 from streamseg.outputs.overlay import overlay
 from streamseg.outputs.ros_markers import Markers
 from streamseg.outputs.writer import Target
@@ -85,6 +86,7 @@ class Converter:
         if not (raw or compressed):
             return
         painted = overlay(picture, result.labels)
+        annotate(painted, result)
         if raw:
             yield RAW_OVERLAY, self._image(header, painted, "bgr8")
         if compressed:
