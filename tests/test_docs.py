@@ -67,7 +67,7 @@ def test_the_subscriber_example(folder):
 def test_commands(request, folder, line):
     if "learned" in line:
         request.getfixturevalue("network")
-    _, name, *arguments = shlex.split(line, comments=True)
+    _, name, *arguments = shlex.split(line.partition(" --ros-args")[0], comments=True)
     if NEEDS_MORE.search(line):
         typer.main.get_command(app).commands[name].make_context(name, arguments)
     else:

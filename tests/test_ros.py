@@ -296,8 +296,8 @@ def test_a_script_may_exit_with_its_run_open(processes):
     script = (
         "import streamseg\n"
         "settings = {'sink.ros': True, 'source.connect_seconds': 'inf'}\n"
-        f"run = streamseg.watch('ros:/camera/image_raw', processes={processes}, settings=settings)\n"
-        "print(next(run).header.frame_id)"
+        f"it = streamseg.watch('ros:/camera/image_raw', processes={processes}, settings=settings)\n"
+        "print(next(it).header.frame_id)"
     )
     with ros_node() as node:
         Driver(node, IMAGE)
@@ -305,14 +305,15 @@ def test_a_script_may_exit_with_its_run_open(processes):
     assert (done.returncode, done.stdout) == (0, "eye\n"), done.stderr
 
 
-def test_each_source_of_a_graph_has_topics_of_its_own(tmp_path, graph, video):
+def test_each_source_of_a_graph_has_topics_of_its_own(tmp_path, video):
     from ros_peers import listen, ros_node
     from sensor_msgs.msg import LaserScan
 
-    stream = f'extends = "{graph}"\nnodes.source = {{ uri = "{video}", loop = true }}\n'
+    stream = f'extends = "free_space"\nnodes.source = {{ uri = "{video}", loop = true }}\n'
+    stream += "nodes.ranging = { height = 0.4, pitch = 20, fov = 70 }\n"
     (both := tmp_path / "two.toml").write_text(f"[streams.front]\n{stream}[streams.rear]\n{stream}")
     with ros_node() as node, running("run", both, "--ros"):
         heard = listen(node, {f"/streamseg/{name}/scan": LaserScan for name in ("front", "rear")})
-        wait_until(lambda: all(heard.values()), 30)
+        wait_until(lambda: all(heard.values()))
     frames = [scans[0].header.frame_id for scans in heard.values()]
     assert frames == ["front.source_ground", "rear.source_ground"]

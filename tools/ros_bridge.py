@@ -42,7 +42,9 @@ def picture_file(message: Any) -> bytes:
     pixels = bytearray().join(data[start : start + length] for start in range(0, len(data), step))
     if message.encoding == "bgr8":
         pixels[0::3], pixels[2::3] = pixels[2::3], pixels[0::3]
-    return b"P%d\n%d %d\n255\n" % (5 if channels == 1 else 6, message.width, message.height) + pixels
+    return (
+        b"P%d\n%d %d\n255\n" % (5 if channels == 1 else 6, message.width, message.height) + pixels
+    )
 
 
 class Bridge:
