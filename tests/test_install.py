@@ -52,7 +52,7 @@ def test_every_library_that_we_import_is_declared():
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 modules.add(node.module.partition(".")[0])
     providers = packages_distributions()
-    for module in modules - sys.stdlib_module_names - {"streamseg"}:
+    for module in modules - sys.stdlib_module_names - {"streamseg", "rclpy"}:  # ROS brings that
         assert declared & set(map(name_of, providers.get(module, [module]))), module
 
 
