@@ -4,17 +4,24 @@ from collections.abc import Iterator
 from typing import Annotated
 
 import cv2
+import msgspec
 import numpy as np
 from msgspec import Meta
 
+from streamseg.arrays import ByteMap
+from streamseg.base.metres import BLOCKED, FREE, UNKNOWN
+from streamseg.base.results import Runs
 from streamseg.ground.finder import GroundFinder, ground_ends
-from streamseg.runtime.messages import Frame, Picture, Segmentation
+from streamseg.ground.parameters import CUTTING
+from streamseg.runtime.messages import Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision import runs as run_tools
 from streamseg.vision.region_rows import region_row
+from streamseg.vision.scaling import reduced_shape, shrink
 from streamseg.vision.upsampling import Upsampler
 
 _Share = Annotated[float, Meta(ge=0, le=1)]
+_USUAL_TOLERANCE = 16.0
 
 
 class FreeSpaceSettings(NodeSettings, frozen=True):
@@ -24,7 +31,7 @@ class FreeSpaceSettings(NodeSettings, frozen=True):
     ] = (0.35, 0.85, 0.3, 0.13)
     tolerance: Annotated[
         float, Meta(gt=0, le=200, description="how much the ground's colour may change")
-    ] = 16.0
+    ] = _USUAL_TOLERANCE
 
     def __post_init__(self) -> None:
         x, y, width, height = self.patch
@@ -33,31 +40,49 @@ class FreeSpaceSettings(NodeSettings, frozen=True):
 
 
 class FreeSpace(Node):
-    """The ground's mask as id 1, and per column where it ends."""
+    """Finds the ground. It is id 1 of the labels, unless they are those of followed things."""
 
     Settings = FreeSpaceSettings
     settings: FreeSpaceSettings
-    inputs = (Picture, Frame)
+    inputs = (Picture, Segmentation)
+    optional_inputs = (Segmentation,)
     outputs = (Segmentation,)
 
     def reset(self) -> None:
-        self._finder = GroundFinder(self.settings.patch, self.settings.tolerance)
+        self._finder = GroundFinder(self.settings.patch, self.settings.tolerance / _USUAL_TOLERANCE)
 
-    def process(self, picture: Picture, frame: Frame) -> Iterator[Segmentation]:
-        stamp, small = frame.stamp, frame.image
+    def process(
+        self, picture: Picture, things: Segmentation | None = None
+    ) -> Iterator[Segmentation]:
+        stamp, image, ignored = picture.stamp, picture.image, picture.ignored
+        small = shrink(image, reduced_shape(image.shape, CUTTING.pixels))
         if stamp.sequence == 0:
-            self._upsampler, self._born = Upsampler(small.shape, picture.image.shape), stamp.index
-        ground = self._finder.update(cv2.cvtColor(small, cv2.COLOR_BGR2Lab), stamp.media_time)
-        everywhere = np.ones_like(ground)
-        runs = self._upsampler.enlarge(ground.astype(np.uint16), small, picture.image, everywhere)
-        passable = runs
-        if picture.ignored:  # the robot's own body is neither ground nor an obstacle
-            runs = run_tools.blank(runs, picture.ignored)
-            passable = run_tools.blank(runs, picture.ignored, 1)
-        row = region_row(
-            1, run_tools.measure(runs, 2)[1], cv2.mean(small, ground), (0, 0), self._born
+            self._upsampler, self._born = Upsampler(small.shape, image.shape), stamp.index
+            self._ignored = _reduced(ignored, small.shape) if ignored else None
+        followed = _reduced(things.runs, small.shape) if things and things.regions else None
+        states = self._finder.update(small, stamp.media_time, self._ignored, followed)
+        ground = self._upsampler.enlarge(
+            states.astype(np.uint16), small, image, np.ones_like(states)
         )
-        segmentation = Segmentation(
-            stamp, runs, [row] if row.area else [], stamp.sequence == 0, ground=runs
-        )
-        yield segmentation.with_extras(ground_ends=ground_ends(passable))
+        if things:
+            ground = run_tools.blank(ground, things.runs, BLOCKED)
+        passable = ground
+        if ignored:  # the robot's own body is neither ground nor an obstacle
+            passable = run_tools.blank(ground, ignored, FREE)
+            ground = run_tools.blank(ground, ignored, UNKNOWN)
+        if things is None:
+            runs = _only_free(ground)
+            colour = cv2.mean(small, (states == FREE).view(np.uint8))
+            row = region_row(1, run_tools.measure(runs, 2)[1], colour, (0, 0), self._born)
+            things = Segmentation(stamp, runs, [row] if row.area else [], stamp.sequence == 0)
+        ends = ground_ends(_only_free(passable).decode())
+        yield msgspec.structs.replace(things, ground=ground).with_extras(ground_ends=ends)
+
+
+def _reduced(runs: Runs, shape: tuple[int, ...]) -> ByteMap:
+    mask = (runs.decode() > 0).view(np.uint8)
+    return cv2.resize(mask, shape[1::-1], interpolation=cv2.INTER_NEAREST)
+
+
+def _only_free(ground: Runs) -> Runs:
+    return Runs(ground.shape, (ground.ids == FREE).astype(np.uint16), ground.lengths)

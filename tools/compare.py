@@ -8,6 +8,7 @@ import assisting
 import crowds
 import night
 import quality
+import roads
 import tables
 import tracking
 import typer
@@ -19,7 +20,7 @@ from streamseg import StreamsegError
 SCORED: dict[str, tuple[list[str], Callable[[Path, str], dict[str, float]]]] = {
     "region quality": (list(quality.RUNS), quality.measure),
     "sweep": (["default", "learned", "paper"], quality.sweep),
-    "free space": (["CamVid"], lambda data, _: quality.free_space(data)),
+    "free space": (list(roads.SETS), roads.measure),
     "object quality": (list(tracking.RUNS), tracking.measure),
     "late detector": (list(crowds.DETECTORS), crowds.late_detector),
     "strays": (crowds.PRESETS, crowds.strays),

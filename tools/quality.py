@@ -5,15 +5,13 @@ The data folder holds `scenes/*` (`video.mp4` and `labels/00000.png`, ...), `sti
 """
 
 import statistics
-import subprocess
-import tempfile
 from collections.abc import Callable, Iterable
 from functools import cache, partial, reduce
 from pathlib import Path
 
 import cv2
 import numpy as np
-from common import STREAMSEG, Figures, Score, footage, in_parallel
+from common import Figures, Score, footage, in_parallel
 from scoring import Settings, cases, score_regions, truths, with_held_out
 
 import streamseg
@@ -134,15 +132,6 @@ def sweep(data: Path, preset: str) -> dict[str, float]:
         "BPR ODS": max(map(total, bpr)),
         "BPR OSS": total(best),
     }
-
-
-def free_space(data: Path) -> dict[str, float]:
-    case = data / "scenes/camvid"
-    with tempfile.TemporaryDirectory() as folder:
-        arguments = ["run", "free_space", f"--set=source.uri={case}/video.mp4", "--labels", folder]
-        subprocess.run([*STREAMSEG, *arguments], check=True, capture_output=True)
-        pairs = zip(truths(Path(folder)), truths(case / "labels"), strict=True)
-        return {"IoU with road": statistics.mean(jaccard(a > 0, b == ROAD) for a, b in pairs)}
 
 
 def convergence(video: Path) -> Figures:

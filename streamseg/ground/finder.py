@@ -1,90 +1,125 @@
-"""The ground in front of a robot, judged by appearance alone."""
-
-from typing import NamedTuple
+"""The ground in front of a robot."""
 
 import cv2
 import numpy as np
 
 from streamseg.arrays import ByteMap, Image
-from streamseg.base.results import Runs
-from streamseg.vision.averaging import blend
-from streamseg.vision.barrier import barrier_distance
+from streamseg.base.metres import BLOCKED, FREE, UNKNOWN
+from streamseg.ground.growth import BARE, NONE, Grower
+from streamseg.ground.outlines import Pieces
+from streamseg.ground.parallax import Parallax
+from streamseg.ground.parameters import CUTTING, GROWTH, LIGHT_LEVELS, PARALLAX, SHAPES
+from streamseg.ground.patch import GroundSample, Patch
+from streamseg.ground.pieces import LIGHT, cut, grey_level, roughness
+from streamseg.ground.shapes import Shapes
 
-Patch = tuple[float, float, float, float]  # x, y, width, height, as shares of the frame
-
-
-class Ground(NamedTuple):
-    light: float = 0.4  # the weight of L in a distance; light changes more than hue
-    chroma: float = 1.5  # that of a and b
-    clear_obstacle: float = 1.3  # times the tolerance
-    memory_seconds: float = 0.2
-    jump: float = 25.0  # a sudden change of the patch's colour beyond this is something in it
-    blocked_seconds: float = 30.0  # after which the new colour is taken for the ground's
-    marking_width: float = 0.03  # of the frame's width
-    marking_lighter: float = 12.0  # in L
-
-
-GROUND = Ground()
-_AXES = np.array([GROUND.light, GROUND.chroma, GROUND.chroma], np.float32)
+_ROUNDS = 3  # ground that is found raises the horizon, which lets more be found
 
 
 class GroundFinder:
-    """Ground is what can be reached from the patch without crossing a change in colour."""
+    """Ground is what lies flat, and is reached from the patch across nothing but paint and shade.
 
-    def __init__(self, patch: Patch, tolerance: float) -> None:
-        self._patch, self._tolerance = patch, tolerance
-        self._colour: np.ndarray | None = None
-        self._grain = self._time = 0.0
-        self._doubt, self._seen_at = np.zeros((), np.float32), -np.inf
+    `leniency` scales how much its colour may change.
+    """
 
-    def update(self, lab: Image, time: float) -> ByteMap:
-        seeds = self._seeds(lab, time)
-        barrier = barrier_distance(lab, seeds, _AXES)
-        # Rough ground needs more tolerance, by as much as the patch itself varies.
-        excess = np.minimum(barrier / (self._tolerance + self._grain), GROUND.clear_obstacle)
-        # A faint kerb shows only in some frames, so doubt lingers. A clear obstacle counts at once.
-        self._doubt = blend(self._doubt, excess, time - self._seen_at, GROUND.memory_seconds)
-        self._seen_at = time
-        ground = (cv2.blur(self._doubt, (5, 5)) < 1) & (excess < GROUND.clear_obstacle)
-        return cv2.medianBlur(_with_markings(ground.view(np.uint8), lab), 3)
+    def __init__(self, patch: Patch, leniency: float = 1.0) -> None:
+        self._sample, self._parallax = GroundSample(patch), Parallax()
+        self._limits = GROWTH._replace(soft=GROWTH.soft * leniency, drift=GROWTH.drift * leniency)
+        self._horizon, self._time = np.inf, 0.0  # a row
 
-    def _seeds(self, lab: Image, time: float) -> ByteMap:
-        """The patch's typical pixels; the others may be a marking or a foot."""
-        rows, columns = lab.shape[:2]
-        x, y, width, height = self._patch
-        top, left = min(int(y * rows), rows - 1), min(int(x * columns), columns - 1)
-        place = np.s_[top : top + 1 + int(height * rows), left : left + 1 + int(width * columns)]
-        sample = cv2.GaussianBlur(lab[place], (3, 3), 0).astype(np.float32)
-        usual = np.median(sample[::2, ::2], axis=(0, 1))
-        if self._colour is None or time - self._time > GROUND.blocked_seconds:
-            self._colour, self._time = usual, time - GROUND.blocked_seconds
-        if np.abs(usual - self._colour) @ _AXES > GROUND.jump:
-            typical = np.abs(sample - self._colour) @ _AXES <= self._grain + 2
-        else:
-            spread, seconds, self._time = np.abs(sample - usual) @ _AXES, time - self._time, time
-            self._colour = blend(self._colour, usual, seconds, GROUND.memory_seconds)
-            grain = float(np.median(spread))
-            self._grain = blend(self._grain, grain, seconds, GROUND.memory_seconds)
-            typical = spread <= 2 * self._grain + 1
-        seeds = np.zeros((rows, columns), np.uint8)
-        seeds[place] = typical
-        return seeds
+    def update(
+        self,
+        image: Image,
+        time: float,
+        ignored: ByteMap | None = None,
+        things: ByteMap | None = None,
+        horizon: float | None = None,
+    ) -> ByteMap:
+        """Each pixel as BLOCKED, FREE or UNKNOWN. `horizon` is its row, where that is known."""
+        rows, place = len(image), self._sample.place(image.shape)
+        coarseness = min(max(roughness(image[place]) / CUTTING.smooth, 1), CUTTING.coarsest)
+        pieces = cut(image, coarseness)
+        sunk = self._horizon + SHAPES.horizon_sinks * rows * (time - self._time)
+        self._horizon = min(sunk, SHAPES.horizon * rows) if horizon is None else horizon
+        self._time = time
+        levels = grey_level(pieces.colours)
+        is_dark = levels < LIGHT_LEVELS.darkest
+        barred = is_dark | _mostly_in(pieces, ignored) | _mostly_in(pieces, things)
+        in_patch = (
+            pieces.share_in(place) * pieces.areas * (~barred & (levels < LIGHT_LEVELS.brightest))
+        )
+        if not in_patch.any():
+            return np.full(image.shape[:2], UNKNOWN, np.uint8)
+        is_ground = self._grow(pieces, coarseness, in_patch, barred, horizon is None) != NONE
+        states = np.where(is_ground, FREE, BLOCKED).astype(np.uint8)
+        states[is_dark & ~_has_sharp_foot(pieces, is_ground)] = UNKNOWN
+
+        free = (states == FREE).view(np.uint8).take(pieces.labels)
+        for mask in (ignored, things):
+            free = free if mask is None else free & (mask == 0)
+        raised = self._parallax.update(image, free, self._horizon / rows, time) & free
+        if raised.any():  # a piece that is raised in good part is one thing
+            states[(pieces.share_in(raised > 0) > PARALLAX.of_piece) & (in_patch == 0)] = BLOCKED
+        pixels = states.take(pieces.labels)
+        pixels[raised > 0] = BLOCKED
+        if horizon is not None:
+            _doubt_what_passes(pixels, horizon - SHAPES.slope * rows)
+        return pixels
+
+    def _grow(
+        self,
+        pieces: Pieces,
+        coarseness: float,
+        in_patch: np.ndarray,
+        barred: np.ndarray,
+        seeks_horizon: bool,
+    ) -> np.ndarray:
+        main = int(np.argmax(in_patch * np.sqrt(pieces.areas)))  # paint may fill half the patch
+        level = float(grey_level(pieces.colours[main]))
+        trust = level / (level + LIGHT_LEVELS.chroma_noise)
+        steps = pieces.borders.step @ np.array([1, trust, trust]) / coarseness
+        stands = Shapes(pieces, pieces.colours[main], steps, self._horizon).stands[main]
+        # A wall that is near enough to fill the patch fills the top of the frame too.
+        lies_flat = not stands and pieces.tops[main] > min(0, self._horizon)
+        colour = self._sample.learn(pieces, main, lies_flat, self._time)
+        apart = np.abs(pieces.colours - colour).sum(axis=1)
+        seeds = (in_patch > in_patch.sum() / 50) & (apart < GROWTH.like)
+        seeds[main] = apart[main] < LIGHT_LEVELS.jump
+        grower, kinds = Grower(pieces, steps, colour, self._limits), np.where(seeds, BARE, NONE)
+        for turn in range(_ROUNDS):
+            is_bare = kinds == BARE
+            tops = pieces.tops[is_bare & (pieces.areas > pieces.areas[is_bare].sum() / 200)]
+            highest = tops.min(initial=len(pieces.labels)) - SHAPES.beyond_ground
+            if seeks_horizon and highest < self._horizon:
+                self._horizon = highest
+            elif turn:
+                break
+            kinds = grower.grow(seeds, Shapes(pieces, colour, steps, self._horizon), barred)
+        return kinds
 
 
-def _with_markings(ground: ByteMap, lab: Image) -> ByteMap:
-    """Narrow gaps that are lighter than the ground beside them are paint; dark ones may be legs."""
-    width = int(GROUND.marking_width * ground.shape[1]) | 1
-    square = np.ones((width, width), np.uint8)
-    lighter = cv2.morphologyEx(cv2.extractChannel(lab, 0), cv2.MORPH_TOPHAT, square)
-    paint = cv2.dilate((lighter > GROUND.marking_lighter).view(np.uint8), None)
-    return ground | (cv2.morphologyEx(ground, cv2.MORPH_CLOSE, square) & paint)
+def _mostly_in(pieces: Pieces, mask: ByteMap | None) -> np.ndarray | bool:
+    return mask is not None and pieces.share_in(mask > 0) > 0.5
 
 
-def ground_ends(ground: Runs) -> list[int]:
+def _has_sharp_foot(pieces: Pieces, is_ground: np.ndarray) -> np.ndarray:
+    """A black thing has one. Ground that fades into the dark has none."""
+    first, second = pieces.borders.pairs.T
+    is_sharp = pieces.borders.step[:, LIGHT] > LIGHT_LEVELS.foot
+    return pieces.around(is_sharp & is_ground[second], is_sharp & is_ground[first]) > 0
+
+
+def _doubt_what_passes(states: ByteMap, row: float) -> None:
+    """Ground that runs on above the horizon has taken in something upright, at an unknown range."""
+    if row > 0:
+        below = states[min(int(row), len(states) - 1) :]
+        states[:, (below[0] == FREE) & (below != BLOCKED).all(axis=0)] = UNKNOWN
+
+
+def ground_ends(free: np.ndarray) -> list[int]:
     """Per column, the top row of the ground that runs unbroken up from the frame's bottom.
 
     It is the frame's height where the bottom pixel is not ground.
     """
-    blocked = cv2.transpose((ground.decode()[::-1] == 0).view(np.uint8))
-    free = np.where(blocked.any(axis=1), blocked.argmax(axis=1), ground.shape[0])
-    return (ground.shape[0] - free).tolist()
+    blocked = cv2.transpose((free[::-1] == 0).view(np.uint8))
+    return (len(free) - np.where(blocked.any(axis=1), blocked.argmax(axis=1), len(free))).tolist()

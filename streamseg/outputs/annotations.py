@@ -1,4 +1,4 @@
-"""Writes on the overlay: captions of objects, and lines and zones with their counts."""
+"""Writes on the overlay: captions, lines and zones with their counts, and where the ground ends."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -13,6 +13,7 @@ from streamseg.base.text import printable
 from streamseg.outputs.overlay import ID_COLOURS
 
 LINE_COLOUR, ZONE_COLOUR, OCCUPIED_COLOUR = (0, 230, 255), (255, 220, 120), (90, 150, 255)  # BGR
+GROUND_COLOUR = (80, 255, 80)
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
@@ -24,6 +25,9 @@ class Legend(NamedTuple):
 
 
 def annotate(image: Image, result: Result) -> None:
+    if result.ground and (ends := result.extras.get("ground_ends")):
+        edge = np.column_stack([np.arange(len(ends)), ends]).astype(np.int32)
+        cv2.polylines(image, [edge], False, GROUND_COLOUR, 1 + max(image.shape) // 1500)
     if result.counts:
         draw_figures(image, result.counts)
     for legend in _captions(result):

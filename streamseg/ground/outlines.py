@@ -1,0 +1,137 @@
+"""Measures the pieces of a picture, and the borders between them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamseg.arrays import Field, Floats, IntMatrix, Ints, Matrix
+from streamseg.base.kernels import inline, kernel, u32
+
+_RISE = 8  # rows over which a border is followed
+_MOST_LEAN = 0.55  # columns a row, outwards at the frame's side: a wide lens pitched 30 degrees
+
+
+class Borders(NamedTuple):
+    """One row for each pair of pieces that touch."""
+
+    pairs: IntMatrix
+    length: Ints
+    step: Matrix  # the size of the mean change in each axis of colour across it
+    rows: Ints  # in which the two lie side by side
+    upright: Ints  # of those rows, the ones that an upright edge could have drawn
+
+
+class Pieces(NamedTuple):
+    labels: IntMatrix
+    colours: Matrix  # (pieces, 3)
+    areas: Ints
+    tops: Ints
+    bottoms: Ints
+    middles: Floats  # the centroid's row
+    borders: Borders
+
+    def around(self, first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
+        """Each piece's sum of a value of its borders, which may differ for a pair's second."""
+        values = np.column_stack((first, first if second is None else second))
+        return np.bincount(self.borders.pairs.ravel(), values.ravel(), len(self.areas))
+
+    def share_in(self, where: np.ndarray | tuple[slice, slice]) -> np.ndarray:
+        """Of each piece's area."""
+        return np.bincount(self.labels[where].ravel(), minlength=len(self.areas)) / self.areas
+
+
+def describe(labels: IntMatrix, colours: Field) -> Pieces:
+    """`labels` are connected, and numbered from 0 without a gap."""
+    count = int(labels.max()) + 1
+    borders = Borders(*_borders(labels, colours, count))
+    return Pieces(labels, *_measure(labels, colours, count), borders)
+
+
+@kernel
+def _measure(
+    labels: IntMatrix, colours: Field, count: int
+) -> tuple[Matrix, Ints, Ints, Ints, Floats]:
+    rows, columns = labels.shape
+    sums, row_sums, areas = np.zeros((count, 3)), np.zeros(count), np.zeros(count, np.int32)
+    tops, bottoms = np.zeros(count, np.int32), np.zeros(count, np.int32)
+    for y in range(rows):
+        start, first, second, third = 0, 0.0, 0.0, 0.0
+        for x in range(columns):
+            first += colours[y, x, 0]
+            second += colours[y, x, 1]
+            third += colours[y, x, 2]
+            piece = u32(labels[y, x])
+            if x + 1 < columns and labels[y, u32(x + 1)] == piece:
+                continue
+            if not areas[piece]:
+                tops[piece] = y
+            bottoms[piece] = y
+            areas[piece] += x + 1 - start
+            row_sums[piece] += y * (x + 1 - start)
+            for c, total in enumerate((first, second, third)):
+                sums[piece, c] += total
+            start, first, second, third = x + 1, 0.0, 0.0, 0.0
+    means = (sums / areas.reshape(-1, 1)).astype(np.float32)
+    return means, areas, tops, bottoms, (row_sums / areas).astype(np.float32)
+
+
+@inline
+def _is_upright(labels: IntMatrix, y: int, x: int) -> bool:
+    """Whether the border right of (x, y) goes on, up or down, as an upright edge would.
+
+    At any pitch those are vertical or part outwards as they rise. Lines on the ground that run
+    ahead lean inwards.
+    """
+    rows, columns = labels.shape
+    for rise in (_RISE, -_RISE):
+        if 0 <= y - rise < rows:
+            lean = round(_MOST_LEAN * rise * (2 * x / columns - 1))
+            for u in range(max(x + min(lean, 0) - 1, 0), min(x + max(lean, 0) + 2, columns - 1)):
+                if (
+                    labels[y - rise, u] == labels[y, x]
+                    and labels[y - rise, u + 1] == labels[y, x + 1]
+                ):
+                    return True
+    return False
+
+
+@kernel
+def _borders(
+    labels: IntMatrix, colours: Field, count: int
+) -> tuple[IntMatrix, Ints, Matrix, Ints, Ints]:
+    rows, columns = labels.shape
+    most = 3 * count  # the pieces' graph is planar
+    pairs, step = np.empty((most, 2), np.int32), np.zeros((most, 3), np.float32)
+    length, beside, upright = np.zeros((3, most), np.int32)
+    newest, earlier = np.full(count, -1, np.int32), np.empty(most, np.int32)  # linked lists
+    found = 0
+    for y in range(rows):
+        below = u32(min(y + 1, rows - 1))
+        for x in range(columns):
+            here, right = labels[y, x], labels[y, u32(min(x + 1, columns - 1))]
+            if here == right and here == labels[below, x]:
+                continue
+            for down in range(2):
+                there = labels[below, x] if down else right
+                if here == there:
+                    continue
+                first, second = min(here, there), max(here, there)
+                pair = newest[second]
+                while pair >= 0 and pairs[pair, 0] != first:
+                    pair = earlier[pair]
+                if pair < 0:
+                    pair, found = found, found + 1
+                    pairs[pair, 0], pairs[pair, 1] = first, second
+                    earlier[pair], newest[second] = newest[second], pair
+                length[pair] += 1
+                # A pixel further on each side, since a lens spreads an edge.
+                v0, u0 = max(y - down, 0), max(x - 1 + down, 0)
+                v1, u1 = min(y + 2 * down, rows - 1), min(x + 2 - 2 * down, columns - 1)
+                for c in range(3):
+                    change = colours[v1, u1, c] - colours[v0, u0, c]
+                    step[pair, c] += change if here == first else -change
+                if not down:
+                    beside[pair] += 1
+                    upright[pair] += _is_upright(labels, y, x)
+    means = (np.abs(step[:found]) / length[:found, None]).astype(np.float32)
+    return pairs[:found], length[:found], means, beside[:found], upright[:found]

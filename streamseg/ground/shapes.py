@@ -1,0 +1,76 @@
+"""Tells by its outline whether a piece stands up from the ground, or could lie on it."""
+
+import numpy as np
+
+from streamseg.ground.outlines import Pieces
+from streamseg.ground.parameters import GROWTH, SHAPES
+from streamseg.ground.pieces import BLUE, LIGHT, RED, red_light
+
+
+class Shapes:
+    """Of the pieces of one frame, whose ground has `colour` and ends at the row `horizon`."""
+
+    def __init__(
+        self, pieces: Pieces, colour: np.ndarray, steps: np.ndarray, horizon: float
+    ) -> None:
+        self._pieces, self._colour, self._steps = pieces, colour, steps
+        borders, frame_rows = pieces.borders, len(pieces.labels)
+        outline = np.maximum(pieces.around(borders.length), 1)
+        self._sides = np.maximum(pieces.around(borders.rows), 1)
+        # The horizon lies somewhat above the last ground that shows.
+        self._depth = np.maximum(pieces.middles - horizon, 0) + 0.05 * frame_rows
+        width = 2 * pieces.areas / outline / self._depth
+        self.is_low = pieces.tops >= horizon
+        self._is_hairline = self.is_low & (width < SHAPES.hairline)
+        self._has_paints_hue = _white_or_yellow(pieces.colours, colour)
+        self.is_narrow = width < SHAPES.widest_paint
+        self.may_be_paint = self._has_paints_hue & self.is_narrow
+        recedes = self._recedes()
+        # A mottled pole comes in short lengths, whose borders cannot be followed.
+        is_sliver = (self._sides > SHAPES.sliver * outline) & ~self._is_hairline
+        is_sliver &= pieces.colours[:, LIGHT] < colour[LIGHT] - GROWTH.like
+        self.stands = (self._has_upright_sides() | is_sliver) & ~recedes
+        self.is_tall = (self._sides > outline / 2) & ~recedes  # what lies flat is foreshortened
+        self.is_large = (pieces.areas > SHAPES.large * pieces.labels.size) & ~self.is_tall
+
+    def _has_upright_sides(self) -> np.ndarray:
+        pieces = self._pieces
+        first, second = pieces.borders.pairs.T
+        is_edge = (
+            (self._steps > SHAPES.edge) & ~self._is_hairline[first] & ~self._is_hairline[second]
+        )
+        upright = pieces.borders.upright * is_edge
+        change = pieces.colours - self._colour
+        is_foreign = (np.abs(change[:, RED:]).sum(axis=1) > 0.25) | (
+            change[:, LIGHT] < -GROWTH.darkest
+        )
+        is_foreign &= ~(self._has_paints_hue & (red_light(change) > 0))
+        # An edge is one piece's. A shadow that a box hides in part must not stand by its sides.
+        claim = pieces.around(upright) / self._sides + is_foreign
+        cedes = claim[first] - claim[second]
+        own = pieces.around(
+            upright * ((cedes > -0.1) | (claim[second] < SHAPES.upright_share)),
+            upright * ((cedes < 0.1) | (claim[first] < SHAPES.upright_share)),
+        )
+        return (own >= SHAPES.upright_rows) & (own > SHAPES.upright_share * self._sides)
+
+    def _recedes(self) -> np.ndarray:
+        """A line that runs straight ahead looks upright, but narrows towards the horizon.
+
+        That puts the centroid of a strip h rows long h^2 / (12 depth) below its middle.
+        """
+        pieces = self._pieces
+        rows = pieces.bottoms - pieces.tops + 1
+        sag = pieces.middles - (pieces.tops + pieces.bottoms) / 2
+        is_lighter = red_light(pieces.colours) > red_light(self._colour)
+        narrows = sag > 0.3 * rows**2 / (12 * self._depth) - 0.1
+        return narrows & self.is_low & self.may_be_paint & is_lighter
+
+
+def _white_or_yellow(colours: np.ndarray, ground: np.ndarray) -> np.ndarray:
+    """Or a mix of either with the ground's hue."""
+    red, blue = colours[:, RED], colours[:, BLUE]
+    reddest = max(ground[RED], 0) + np.minimum(0.08 - blue / 4, 0.25)
+    return (
+        (min(ground[RED], 0) - 0.08 < red) & (red < reddest) & (blue < max(ground[BLUE], 0) + 0.08)
+    )
