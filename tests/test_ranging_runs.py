@@ -171,3 +171,11 @@ def test_the_published_message_holds_the_scan_the_grid_and_the_ground():
     fields["grid"]["width"] += 1
     with pytest.raises(ValueError, match="grid"):
         published.decode(msgspec.msgpack.encode(fields))
+
+
+def test_ros_without_a_height_says_once_why_there_is_no_scan(caplog):
+    for name, settings in ("free_space", {}), ("free_space", MOUNT), ("watch", {}):
+        presets.configure(graph_file.load_shipped(name), {"ros": True}, settings, True)
+    assert caplog.messages == [
+        "there is no scan or grid until ranging.height and ranging.pitch are set"
+    ]
