@@ -13,6 +13,7 @@ from world import Camera, Pose, Solid, World
 
 import streamseg
 from streamseg.api import presets
+from streamseg.api.session import Session
 from streamseg.base.metres import FREE, UNKNOWN, Intrinsics
 from streamseg.base.results import Header, Stamp
 from streamseg.net import published
@@ -49,7 +50,7 @@ def test_ranges_reach_the_json_lines(tmp_path, world, lens, rotate):
     assert done.returncode == 0, done.stderr
     scan = msgspec.json.decode(done.stdout)["scan"]
     beam = round((math.atan2(0.7, 2) - scan["angle_min"]) / scan["angle_increment"])
-    assert scan["ranges"][beam] == pytest.approx(math.hypot(2, 0.7), rel=0.05)
+    assert scan["ranges"][beam] == pytest.approx(math.hypot(2, 0.7), rel=0.03)
     assert "inf" in scan["ranges"] and None in scan["ranges"]
 
 
@@ -62,6 +63,18 @@ def test_a_followed_thing_is_placed_on_the_ground(world, lens):
     assert last.scan is None
 
 
+def test_the_robot_graph_places_a_moving_thing_and_its_scan_never_passes_it(lens):
+    places = [0.9 - 0.06 * n for n in range(12)]
+    images = [World(1, [Solid(2.15, y, 0.3, 0.3, 0.5)]).render(CAMERA).image for y in places]
+    images = [World(1, []).render(CAMERA).image] * 10 + images
+    settings = MOUNT | {"ranging.calibration": lens, "source.fps": 10}
+    *_, last = Session(graph_file.load_shipped("robot"), images, {}, settings, False).results()
+    (x, y), scan = last.objects[max(last.regions)].ground_position, last.scan
+    assert (x, y) == pytest.approx((2, places[-1]), abs=0.25) and last.counts.appeared
+    beam = round((math.atan2(places[-1], 2) - scan.angle_min) / scan.angle_increment)
+    assert scan.ranges[beam] < 2.15 and not last.ground.decode()[last.labels > 0].any()
+
+
 def test_watch_places_things_too(tmp_path):
     settings = "--set=ranging.height=4", "--set=ranging.pitch=50", "--set=ranging.fov=70"
     done = cli("demo", "--watch", *settings, "--jsonl=o.jsonl", "--max-frames=60", cwd=tmp_path)
@@ -70,7 +83,7 @@ def test_watch_places_things_too(tmp_path):
     assert any(thing["ground_velocity"] and thing["ground_position"][0] > 1 for thing in things)
 
 
-@pytest.mark.parametrize("name", ["free_space", "track", "watch"])
+@pytest.mark.parametrize("name", ["free_space", "track", "watch", "robot"])
 def test_ranging_is_left_out_until_it_is_set_and_then_needs_no_process(name):
     def graph(settings):
         return Graph(presets.configure(graph_file.load_shipped(name), {}, settings, True))
