@@ -10,6 +10,7 @@ LabelMap = np.ndarray[tuple[int, int], np.dtype[np.uint16]]
 Field = np.ndarray[tuple[int, int, int], np.dtype[np.float32]]  # (rows, columns, channels)
 Matrix = np.ndarray[tuple[int, int], np.dtype[np.float32]]
 IntMatrix = np.ndarray[tuple[int, int], np.dtype[np.int32]]
+Bytes = np.ndarray[tuple[int], np.dtype[np.uint8]]
 Flags = np.ndarray[tuple[int], np.dtype[np.bool_]]
 Floats = np.ndarray[tuple[int], np.dtype[np.float32]]
 Ints = np.ndarray[tuple[int], np.dtype[np.int32]]

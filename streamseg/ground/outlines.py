@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamseg.arrays import Field, Floats, IntMatrix, Ints, Matrix
-from streamseg.base.kernels import inline, kernel, u32
+from streamseg.base.kernels import kernel, u32
 
 _RISE = 8  # rows over which a border is followed
 _MOST_LEAN = 0.55  # columns a row, outwards at the frame's side: a wide lens pitched 30 degrees
@@ -75,7 +75,7 @@ def _measure(
     return means, areas, tops, bottoms, (row_sums / areas).astype(np.float32)
 
 
-@inline
+@kernel
 def _is_upright(labels: IntMatrix, y: int, x: int) -> bool:
     """Whether the border right of (x, y) goes on, up or down, as an upright edge would.
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from streamseg.arrays import Field, Image, IntMatrix, Ints, Matrix
+from streamseg.arrays import ByteMap, Bytes, Field, Image, IntMatrix, Ints, Matrix
 from streamseg.base.kernels import f32, i32, inline, kernel, u32, u64
 from streamseg.ground.outlines import Pieces, describe
 from streamseg.ground.parameters import CUTTING
@@ -12,6 +12,7 @@ LIGHT, RED, BLUE = range(3)
 _OFFSET = 8  # tames the noise of the darkest levels
 _LOGS = np.log(np.arange(256, dtype=np.float32) + _OFFSET)
 _AXES = np.array([[1 / 3, 1 / 3, 1 / 3], [0, -1, 1], [1, -0.5, -0.5]], np.float32)
+_LEVELS, _NO_EDGE = 40, 255  # an edge's level is the first times the root of its step
 _LEAST_SLOPE = 3 * 8**2  # squared steps of BGR; less is noise
 
 
@@ -43,29 +44,37 @@ def grey_level(colours: np.ndarray) -> np.ndarray:
     return np.exp(colours[..., LIGHT]) - _OFFSET
 
 
-@kernel
 def _steepen(image: Image) -> Image:
     """A pixel on the slope of an edge takes the nearer side's colour, or it would be a piece."""
-    rows, columns = image.shape[:2]
-    before, after = image.copy().reshape(-1), image.copy().reshape(-1)
-    for stride in (3, 3 * columns, 3, 3 * columns):
-        for n in range(u64(stride // 3), u64(rows * columns - stride // 3)):
-            at, along, back, ahead = u64(3) * n, i32(0), i32(0), i32(0)
-            for c in range(3):
-                value = i32(before[at + u64(c)])
-                rise = value - i32(before[at + u64(c) - u64(stride)])
-                rest = i32(before[at + u64(c) + u64(stride)]) - value
-                along, back, ahead = along + rise * rest, back + rise * rise, ahead + rest * rest
-            source = at
-            if along > 0 and back + ahead > _LEAST_SLOPE:
-                source = at - u64(stride) if back < ahead else at + u64(stride)
-            for c in range(3):
-                after[at + u64(c)] = before[source + u64(c)]
-        before, after = after, before
-    return before.reshape(image.shape)
+    planes = np.array(cv2.split(image)).reshape(3, -1)
+    for stride in (1, image.shape[1]) * 2:
+        planes = _snap(planes, stride)
+    return cv2.merge(list(planes.reshape(3, *image.shape[:2])))
 
 
-@inline
+@kernel
+def _snap(planes: ByteMap, stride: int) -> ByteMap:
+    count = max(planes.shape[1] - 2 * stride, 0)
+    sides = np.empty(count, np.int8)  # -1 to go back, 1 to go on
+    flat, size, snapped = planes.reshape(-1), u64(planes.shape[1]), planes.copy()
+    for n in range(u64(count)):
+        along, back, ahead = f32(0), f32(0), f32(0)
+        for c in range(3):
+            at = u64(c) * size + n
+            value = f32(flat[at + u64(stride)])
+            rise, rest = value - f32(flat[at]), f32(flat[at + u64(2 * stride)]) - value
+            along, back, ahead = along + rise * rest, back + rise * rise, ahead + rest * rest
+        is_slope = (along > 0) & (back + ahead > f32(_LEAST_SLOPE))
+        sides[n] = (-1 if back < ahead else 1) if is_slope else 0
+    for c in range(3):
+        old, new = planes[c], snapped[c]
+        for n in range(u64(count)):
+            before, own, after = old[n], old[n + u64(stride)], old[n + u64(2 * stride)]
+            new[n + u64(stride)] = before if sides[n] < 0 else after if sides[n] > 0 else own
+    return snapped
+
+
+@kernel
 def _root(parents: Ints, node: int) -> int:
     while parents[u32(node)] != node:
         parents[u32(node)] = parents[u32(parents[u32(node)])]
@@ -86,38 +95,46 @@ def _numbered(parents: Ints) -> Ints:
 
 
 @kernel
-def _faintest_first(colours: Field) -> Ints:
-    """The edges between pixels, by a counting sort. 2n goes right from pixel n, and 2n + 1 down."""
+def _edge_levels(colours: Field) -> Bytes:
+    """The strength of each edge between pixels. 2n goes right from pixel n, and 2n + 1 down."""
     rows, columns = colours.shape[:2]
-    size = rows * columns
-    flat = colours.reshape(size * 3)
-    levels = np.full(2 * size, 255, np.uint8)  # 255 leaves the frame
+    size, flat = rows * columns, colours.reshape(-1)
+    levels, steps = np.full(2 * size, _NO_EDGE, np.uint8), np.empty(3 * size, np.float32)
     for way, offset in ((0, 1), (1, columns)):
-        for n in range(size - offset):
-            step = f32(0)
-            for c in range(3):
-                step += abs(flat[u32(3 * n + c)] - flat[u32(3 * (n + offset) + c)])
-            levels[u32(2 * n + way)] = min(i32(np.sqrt(step) * f32(40)), 254)
-    levels[2 * columns - 2 :: 2 * columns] = 255
-    starts = np.zeros(257, np.int32)
+        for n in range(u64(3 * max(size - offset, 0))):
+            steps[n] = abs(flat[n] - flat[n + u64(3 * offset)])
+        for n in range(u64(max(size - offset, 0))):
+            step = steps[u64(3) * n] + steps[u64(3) * n + u64(1)] + steps[u64(3) * n + u64(2)]
+            levels[u64(2) * n + u64(way)] = i32(min(np.sqrt(step) * f32(_LEVELS), f32(254)))
+    levels[2 * columns - 2 :: 2 * columns] = _NO_EDGE
+    return levels
+
+
+@kernel
+def _faintest_first(levels: Bytes) -> Ints:
+    """The edges' numbers, by a counting sort."""
+    starts = np.zeros(_NO_EDGE + 2, np.int32)
     for level in levels:
         starts[level + 1] += 1
     starts = np.cumsum(starts)
-    order, inside = np.empty(2 * size, np.int32), starts[255]
-    for edge in range(2 * size):
+    order, count = np.empty(len(levels), np.int32), starts[_NO_EDGE]
+    for edge in range(len(levels)):
         order[u32(starts[levels[edge]])] = edge
         starts[levels[edge]] += 1
-    return order[:inside]
+    return order[:count]
 
 
 @kernel
 def _merge(colours: Field, contrast: float, grain: float, least_area: int) -> IntMatrix:
     """Statistical region merging (Nock and Nielsen 2004). Means decide, so a gap is no leak."""
     rows, columns = colours.shape[:2]
-    order = _faintest_first(colours)
-    parents = np.arange(rows * columns).astype(np.int32)
-    means = np.ones((rows * columns, 4), np.float32)  # the colour, then the area
-    means[:, :3] = colours.reshape(-1, 3)
+    order, parents = (
+        _faintest_first(_edge_levels(colours)),
+        np.arange(rows * columns).astype(np.int32),
+    )
+    means, flat = np.empty((rows * columns, 4), np.float32), colours.reshape(-1, 3)
+    for n in range(len(means)):  # the colour, then the area
+        means[n, 0], means[n, 1], means[n, 2], means[n, 3] = flat[n, 0], flat[n, 1], flat[n, 2], 1
     floor, spread, edges = f32(contrast**2), f32(grain**2), len(order)
     for sweep in range(2):  # the second gives each speck to a neighbour
         kept = 0
