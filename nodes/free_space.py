@@ -13,6 +13,7 @@ from streamseg.base.metres import BLOCKED, FREE, UNKNOWN
 from streamseg.base.results import Runs
 from streamseg.ground.finder import GroundFinder, ground_ends
 from streamseg.ground.parameters import CUTTING
+from streamseg.nodes.calibration import Calibration, CameraSettings
 from streamseg.runtime.messages import Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision import runs as run_tools
@@ -32,6 +33,7 @@ class FreeSpaceSettings(NodeSettings, frozen=True):
     tolerance: Annotated[
         float, Meta(gt=0, le=200, description="how much the ground's colour may change")
     ] = _USUAL_TOLERANCE
+    camera: Annotated[CameraSettings | None, Meta(description="taken from ranging")] = None
 
     def __post_init__(self) -> None:
         x, y, width, height = self.patch
@@ -48,6 +50,13 @@ class FreeSpace(Node):
     optional_inputs = (Segmentation,)
     outputs = (Segmentation,)
 
+    def check(self, facts: dict[str, int]) -> None:
+        if Segmentation in self.inputs:
+            self.role = "objects"
+
+    def open(self) -> None:
+        self._calibration = Calibration(self.settings.camera) if self.settings.camera else None
+
     def reset(self) -> None:
         self._finder = GroundFinder(self.settings.patch, self.settings.tolerance / _USUAL_TOLERANCE)
 
@@ -60,7 +69,9 @@ class FreeSpace(Node):
             self._upsampler, self._born = Upsampler(small.shape, image.shape), stamp.index
             self._ignored = _reduced(ignored, small.shape) if ignored else None
         followed = _reduced(things.runs, small.shape) if things and things.regions else None
-        states = self._finder.update(small, stamp.media_time, self._ignored, followed)
+        camera = self._calibration and self._calibration.camera(image.shape, picture.intrinsics)
+        horizon = camera.horizon * len(small) if camera else None
+        states = self._finder.update(small, stamp.media_time, self._ignored, followed, horizon)
         ground = self._upsampler.enlarge(
             states.astype(np.uint16), small, image, np.ones_like(states)
         )

@@ -1,5 +1,6 @@
 """A camera above flat ground: which point of the ground each pixel shows."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -58,6 +59,18 @@ class GroundCamera:
         rays = np.column_stack([x, y, np.full_like(x, -self.height)])
         seen = self._lens.pixels(self.orientation.apply(rays, inverse=True))
         return (seen - self._centres[0]) @ self._turn.T + self._centres[1]
+
+    @cached_property
+    def horizon(self) -> float:
+        """Its row in the middle column, as a share of the height. It may be above the frame."""
+        width, height = self.size
+        rows = np.linspace(0, height - 1, 33)
+        dips = -self._rays(np.column_stack([np.full_like(rows, width / 2), rows]))[:, 2]
+        rows, dips = rows[np.isfinite(dips)], dips[np.isfinite(dips)]
+        if dips[0] <= 0:
+            return float(np.interp(0, np.maximum.accumulate(dips), rows)) / height
+        rise = max(dips[1] - dips[0], 1e-3)
+        return float(rows[0] - dips[0] / rise * (rows[1] - rows[0])) / height
 
     def polar_maps(self) -> tuple[np.ndarray, np.ndarray]:
         """The range and the angle to the left of each pixel's centre; NaN above the horizon."""

@@ -97,8 +97,8 @@ class Parallax:
         turn = cv2.perspectiveTransform(skyline, np.linalg.inv(homography)) - skyline
         travel = came_from - places - turn
         things = _down_to_the_foot(raised, flow - bent, travel, horizon)
-        if np.median(np.hypot(*travel[inner > 0][::37].T)) < np.median(np.hypot(*turn.T)) / 2:
-            # A turn on the spot shows no parallax, which is no reason to forget.
+        if np.median(np.hypot(*turn.T)) > PARALLAX.baseline / 2:
+            # A turn shows no parallax, which is no reason to forget.
             things |= cv2.remap(self._raised, came_from, None, cv2.INTER_NEAREST)
         return things
 
