@@ -11,8 +11,10 @@ from msgspec import Meta
 from streamseg.arrays import ByteMap
 from streamseg.base.metres import BLOCKED, FREE, UNKNOWN
 from streamseg.base.results import Runs
+from streamseg.ground.camera import GroundCamera
 from streamseg.ground.finder import GroundFinder, ground_ends
 from streamseg.ground.parameters import CUTTING
+from streamseg.ground.perspective import calibrated, guessed
 from streamseg.nodes.calibration import Calibration, CameraSettings
 from streamseg.runtime.messages import Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings
@@ -55,6 +57,7 @@ class FreeSpace(Node):
             self.role = "objects"
 
     def open(self) -> None:
+        self._camera: GroundCamera | None = None
         self._calibration = Calibration(self.settings.camera) if self.settings.camera else None
 
     def reset(self) -> None:
@@ -69,9 +72,15 @@ class FreeSpace(Node):
             self._upsampler, self._born = Upsampler(small.shape, image.shape), stamp.index
             self._ignored = _reduced(ignored, small.shape) if ignored else None
         followed = _reduced(things.runs, small.shape) if things and things.regions else None
-        camera = self._calibration and self._calibration.camera(image.shape, picture.intrinsics)
-        horizon = camera.horizon * len(small) if camera else None
-        states = self._finder.update(small, stamp.media_time, self._ignored, followed, horizon)
+        camera = (
+            self._calibration.camera(image.shape, picture.intrinsics) if self._calibration else None
+        )
+        if stamp.sequence == 0 or camera is not self._camera:
+            self._camera = camera
+            self._perspective = calibrated(small.shape, camera) if camera else guessed(small.shape)
+        states = self._finder.update(
+            small, stamp.media_time, self._perspective, self._ignored, followed
+        )
         ground = self._upsampler.enlarge(
             states.astype(np.uint16), small, image, np.ones_like(states)
         )

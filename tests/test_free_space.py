@@ -11,10 +11,21 @@ from world import Camera, Pose, Solid, World
 from streamseg.base.metres import FREE, UNKNOWN
 from streamseg.ground.finder import GroundFinder, ground_ends
 from streamseg.ground.parallax import Parallax
+from streamseg.ground.perspective import guessed
 from streamseg.ground.pieces import cut
 
 PATCH = (0.35, 0.85, 0.3, 0.13)
 GREY = (90, 90, 90)
+
+
+class Finder(GroundFinder):
+    """Without a calibration, but for a horizon."""
+
+    def __init__(self):
+        super().__init__(PATCH)
+
+    def update(self, image, time, horizon=None, **masks):
+        return super().update(image, time, guessed(image.shape)._replace(horizon=horizon), **masks)
 
 
 def bare(grain=3):
@@ -34,7 +45,7 @@ def road():
 
 
 def ends_in(image, **options):
-    return np.array(ground_ends(GroundFinder(PATCH).update(image, 0.0, **options) == FREE))
+    return np.array(ground_ends(Finder().update(image, 0.0, **options) == FREE))
 
 
 def shaded(image, corners, light=(0.6, 0.52, 0.5)):
@@ -86,15 +97,15 @@ def test_exposure_changes_nothing(exposure):
 def test_darkness_and_glare_are_unknown():
     image, _ = bare()
     for blind in (image // 20, np.full_like(image, 255)):
-        assert (GroundFinder(PATCH).update(blind, 0.0)[100:] == UNKNOWN).all()
+        assert (Finder().update(blind, 0.0)[100:] == UNKNOWN).all()
     beam = (image * np.linspace(-1.5, 1.2, 180).clip(0)[:, None, None]).astype(np.uint8)
-    states = GroundFinder(PATCH).update(beam, 0.0)
+    states = Finder().update(beam, 0.0)
     assert (states[165:] == FREE).all() and (states[:100] == UNKNOWN).all()
 
 
 def test_something_that_steps_into_the_patch_is_not_ground():
     image, truth = road()
-    finder = GroundFinder(PATCH)
+    finder = Finder()
     finder.update(image, 0.0)
     paste(image, truth, 100, 100, (120, 80), RED, 5)
     for second in range(1, 100, 7):  # nor does it become ground by standing there
@@ -103,7 +114,7 @@ def test_something_that_steps_into_the_patch_is_not_ground():
 
 def test_a_floor_of_another_colour_becomes_ground_in_time():
     image, _ = bare()
-    finder = GroundFinder(PATCH)
+    finder = Finder()
     finder.update(image, 0.0)
     image[80:] = textured((100, 320), RED, 1, 2)
     assert [(finder.update(image, second)[85:] == FREE).all() for second in (5, 35)] == [
@@ -113,14 +124,14 @@ def test_a_floor_of_another_colour_becomes_ground_in_time():
 
 
 def test_a_wall_that_fills_the_view_never_becomes_ground():
-    finder = GroundFinder(PATCH)
+    finder = Finder()
     finder.update(bare()[0], 0.0)
     for second in (1, 40, 400):
         assert not (finder.update(textured((180, 320), (140,) * 3, 1, 2), second) == FREE).any()
 
 
 def test_the_robot_drives_into_a_shadow_and_out():
-    finder = GroundFinder(PATCH)
+    finder = Finder()
     for step, top in enumerate(range(90, 200, 10)):
         image = shaded(bare()[0], [(0, top), (319, top), (319, top + 45), (0, top + 45)])
         assert (finder.update(image, step / 10)[85:] == FREE).mean() > 0.98
@@ -137,7 +148,7 @@ def test_a_followed_thing_is_no_ground_whatever_it_looks_like():
 def test_ground_that_passes_a_known_horizon_is_unknown():
     image, truth = bare()
     paste(image, truth, 200, 20, (50, 100), GREY, 1)
-    states = GroundFinder(PATCH).update(image, 0.0, horizon=76)
+    states = Finder().update(image, 0.0, horizon=76)
     assert (states[150, 205:245] == UNKNOWN).all() and (states[150, :195] == FREE).all()
 
 
@@ -159,7 +170,7 @@ def test_parallax_shows_a_box_of_the_floors_very_colour(seed):
 
 @given(arrays(np.uint8, st.tuples(st.integers(1, 40), st.integers(1, 40), st.just(3))))
 def test_pieces_are_what_a_plain_count_finds(image):
-    pieces = cut(image)
+    pieces = cut(image, guessed(image.shape).leans)
     labels, numbers = pieces.labels, np.arange(len(pieces.areas))
     assert all(ndimage.label(labels == number)[1] == 1 for number in numbers)
     assert pieces.areas.tolist() == np.bincount(labels.ravel()).tolist()
@@ -171,4 +182,4 @@ def test_pieces_are_what_a_plain_count_finds(image):
     pairs, lengths = np.unique(touching, axis=0, return_counts=True)
     found = np.column_stack([pieces.borders.pairs, pieces.borders.length])
     assert sorted(found.tolist()) == np.column_stack([pairs, lengths]).tolist()
-    assert GroundFinder(PATCH).update(image, 0.0).shape == labels.shape
+    assert Finder().update(image, 0.0).shape == labels.shape

@@ -44,7 +44,7 @@ class GroundCamera:
     def locate(self, pixels: np.ndarray) -> np.ndarray:
         """(n, 2) pixels as x, y on the ground; NaN above the horizon, or where it is too far."""
         squares = pixels[:, None] + [(0, 0), (1, 0), (0, 1)]
-        x, y = self._land(self._rays(squares.reshape(-1, 2)).reshape(-1, 3, 3))
+        x, y = self._land(self.rays(squares.reshape(-1, 2)).reshape(-1, 3, 3))
         ranges = np.hypot(x, y)
         spans = np.abs(ranges[:, 1:] - ranges[:, :1]).max(axis=1)
         is_sharp = self.is_sharp(ranges[:, 0], spans)
@@ -56,7 +56,10 @@ class GroundCamera:
 
     def pixels(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """(n, 2) pixels of points on the ground. They mean nothing for points out of view."""
-        rays = np.column_stack([x, y, np.full_like(x, -self.height)])
+        return self.project(np.column_stack([x, y, np.full_like(x, -self.height)]))
+
+    def project(self, rays: np.ndarray) -> np.ndarray:
+        """The inverse of `rays`."""
         seen = self._lens.pixels(self.orientation.apply(rays, inverse=True))
         return (seen - self._centres[0]) @ self._turn.T + self._centres[1]
 
@@ -65,7 +68,7 @@ class GroundCamera:
         """Its row in the middle column, as a share of the height. It may be above the frame."""
         width, height = self.size
         rows = np.linspace(0, height - 1, 33)
-        dips = -self._rays(np.column_stack([np.full_like(rows, width / 2), rows]))[:, 2]
+        dips = -self.rays(np.column_stack([np.full_like(rows, width / 2), rows]))[:, 2]
         rows, dips = rows[np.isfinite(dips)], dips[np.isfinite(dips)]
         if dips[0] <= 0:
             return float(np.interp(0, np.maximum.accumulate(dips), rows)) / height
@@ -79,12 +82,13 @@ class GroundCamera:
         # With a knot beyond each edge, and each where `resize` takes it to be.
         across, down = ((np.arange(-1, n // step + 2) + 0.5) * step - 0.5 for n in self.size)
         knots = np.dstack(np.meshgrid(across, down))
-        rays = self._rays(knots.reshape(-1, 2)).reshape(len(down), -1, 3).astype(np.float32)
+        rays = self.rays(knots.reshape(-1, 2)).reshape(len(down), -1, 3).astype(np.float32)
         rays = cv2.resize(rays, None, fx=step, fy=step)[step : step + height, step : step + width]
         x, y = self._land(rays)
         return np.hypot(x, y), np.arctan2(y, x)
 
-    def _rays(self, pixels: np.ndarray) -> np.ndarray:
+    def rays(self, pixels: np.ndarray) -> np.ndarray:
+        """Through (n, 2) pixels, in the ground's axes."""
         delivered = (pixels - self._centres[1]) @ self._turn + self._centres[0]
         return self.orientation.apply(self._lens.rays(delivered))
 

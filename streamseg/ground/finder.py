@@ -10,6 +10,7 @@ from streamseg.ground.outlines import Pieces
 from streamseg.ground.parallax import Parallax
 from streamseg.ground.parameters import CUTTING, GROWTH, LIGHT_LEVELS, PARALLAX, SHAPES
 from streamseg.ground.patch import GroundSample, Patch
+from streamseg.ground.perspective import Perspective
 from streamseg.ground.pieces import LIGHT, cut, grey_level, roughness
 from streamseg.ground.shapes import Shapes
 
@@ -31,14 +32,15 @@ class GroundFinder:
         self,
         image: Image,
         time: float,
+        perspective: Perspective,
         ignored: ByteMap | None = None,
         things: ByteMap | None = None,
-        horizon: float | None = None,
     ) -> ByteMap:
-        """Each pixel as BLOCKED, FREE or UNKNOWN. `horizon` is its row, where that is known."""
+        """Each pixel as BLOCKED, FREE or UNKNOWN."""
         rows, place = len(image), self._sample.place(image.shape)
         coarseness = min(max(roughness(image[place]) / CUTTING.smooth, 1), CUTTING.coarsest)
-        pieces = cut(image, coarseness)
+        pieces = cut(image, perspective.leans, coarseness)
+        horizon = perspective.horizon
         sunk = self._horizon + SHAPES.horizon_sinks * rows * (time - self._time)
         self._horizon = min(sunk, SHAPES.horizon * rows) if horizon is None else horizon
         self._time = time

@@ -41,7 +41,7 @@ class Grower:
                 shapes.is_tall,
                 shapes.is_narrow,
             ),
-            *(self._may_be_bare, shapes.may_be_paint, self._limits),
+            *(self._may_be_bare, shapes.may_be_paint, shapes.is_speck, self._limits),
         )
         return kinds
 
@@ -84,6 +84,7 @@ def _grow(
     is_narrow: Flags,
     may_be_bare: Flags,
     may_be_paint: Flags,
+    is_speck: Flags,
     limits: Growth,
 ) -> None:
     beneath = np.arange(len(kinds))  # for each piece that is taken, the bare one that it lies on
@@ -156,3 +157,21 @@ def _grow(
                 if kind != NONE:
                     kinds[piece], has_grown = kind, True
                     beneath[piece] = piece if kind == BARE else bare
+
+    # An island with nothing in it but marks and specks is a mark, however its pieces lie.
+    island, is_seen = np.empty(len(kinds), np.int64), kinds != NONE
+    for first in range(len(kinds)):
+        source = -1 if is_seen[first] else contact(first)[0]
+        if source < 0:
+            continue
+        island[0], is_seen[first], size, done, is_flat = first, True, 1, 0, True
+        while done < size:
+            piece, done = island[done], done + 1
+            is_flat &= is_speck[piece] or (
+                is_low[piece] and not barred[piece] and as_mark(piece, beneath[source]) != NONE
+            )
+            for other in neighbours[starts[piece] : starts[piece + 1]]:
+                if not is_seen[other]:
+                    island[size], is_seen[other], size = other, True, size + 1
+        if is_flat:
+            kinds[island[:size]] = SHADE

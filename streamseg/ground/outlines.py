@@ -7,8 +7,8 @@ import numpy as np
 from streamseg.arrays import Field, Floats, IntMatrix, Ints, Matrix
 from streamseg.base.kernels import kernel, u32
 
-_RISE = 8  # rows over which a border is followed
-_MOST_LEAN = 0.55  # columns a row, outwards at the frame's side: a wide lens pitched 30 degrees
+_RISE, _LONG_RISE = 8, 16  # rows over which a border is followed
+_NARROW = 0.1  # a range of leans
 
 
 class Borders(NamedTuple):
@@ -19,6 +19,7 @@ class Borders(NamedTuple):
     step: Matrix  # the size of the mean change in each axis of colour across it
     rows: Ints  # in which the two lie side by side
     upright: Ints  # of those rows, the ones that an upright edge could have drawn
+    plumb: Ints  # of those, the ones where it stays upright for longer, and within a few degrees
 
 
 class Pieces(NamedTuple):
@@ -40,10 +41,10 @@ class Pieces(NamedTuple):
         return np.bincount(self.labels[where].ravel(), minlength=len(self.areas)) / self.areas
 
 
-def describe(labels: IntMatrix, colours: Field) -> Pieces:
-    """`labels` are connected, and numbered from 0 without a gap."""
+def describe(labels: IntMatrix, colours: Field, leans: Field) -> Pieces:
+    """`labels` are connected, and numbered from 0 without a gap. `leans` are a `Perspective`'s."""
     count = int(labels.max()) + 1
-    borders = Borders(*_borders(labels, colours, count))
+    borders = Borders(*_borders(labels, colours, leans, count))
     return Pieces(labels, *_measure(labels, colours, count), borders)
 
 
@@ -76,33 +77,27 @@ def _measure(
 
 
 @kernel
-def _is_upright(labels: IntMatrix, y: int, x: int) -> bool:
-    """Whether the border right of (x, y) goes on, up or down, as an upright edge would.
-
-    At any pitch those are vertical or part outwards as they rise. Lines on the ground that run
-    ahead lean inwards.
-    """
+def _is_upright(labels: IntMatrix, y: int, x: int, least: float, most: float, reach: int) -> bool:
+    """Whether the border right of (x, y) goes on, up or down, with a lean between those two."""
     rows, columns = labels.shape
-    for rise in (_RISE, -_RISE):
+    left, right = labels[y, x], labels[y, x + 1]
+    for rise, first, last in ((reach, least, most), (-reach, most, least)):
         if 0 <= y - rise < rows:
-            lean = round(_MOST_LEAN * rise * (2 * x / columns - 1))
-            for u in range(max(x + min(lean, 0) - 1, 0), min(x + max(lean, 0) + 2, columns - 1)):
-                if (
-                    labels[y - rise, u] == labels[y, x]
-                    and labels[y - rise, u + 1] == labels[y, x + 1]
-                ):
+            start, stop = x + round(first * rise) - 1, x + round(last * rise) + 2
+            for u in range(max(start, 0), min(stop, columns - 1)):
+                if labels[y - rise, u] == left and labels[y - rise, u + 1] == right:
                     return True
     return False
 
 
 @kernel
 def _borders(
-    labels: IntMatrix, colours: Field, count: int
-) -> tuple[IntMatrix, Ints, Matrix, Ints, Ints]:
+    labels: IntMatrix, colours: Field, leans: Field, count: int
+) -> tuple[IntMatrix, Ints, Matrix, Ints, Ints, Ints]:
     rows, columns = labels.shape
     most = 3 * count  # the pieces' graph is planar
     pairs, step = np.empty((most, 2), np.int32), np.zeros((most, 3), np.float32)
-    length, beside, upright = np.zeros((3, most), np.int32)
+    length, beside, upright, plumb = np.zeros((4, most), np.int32)
     newest, earlier = np.full(count, -1, np.int32), np.empty(most, np.int32)  # linked lists
     found = 0
     for y in range(rows):
@@ -132,6 +127,11 @@ def _borders(
                     step[pair, c] += change if here == first else -change
                 if not down:
                     beside[pair] += 1
-                    upright[pair] += _is_upright(labels, y, x)
+                    low, high = leans[y, x, 0], leans[y, x, 1]
+                    if _is_upright(labels, y, x, low, high, _RISE):
+                        upright[pair] += 1
+                        plumb[pair] += high - low < _NARROW and _is_upright(
+                            labels, y, x, low, high, _LONG_RISE
+                        )
     means = (np.abs(step[:found]) / length[:found, None]).astype(np.float32)
-    return pairs[:found], length[:found], means, beside[:found], upright[:found]
+    return pairs[:found], length[:found], means, beside[:found], upright[:found], plumb[:found]

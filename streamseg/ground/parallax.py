@@ -43,7 +43,7 @@ class Parallax:
             if moved >= PARALLAX.baseline:
                 self._raised = self._compare(grey, homography, ground, horizon * len(grey))
         elif time - self._followed_at > PARALLAX.lost_seconds:
-            self._raised = np.zeros_like(grey)
+            self._raised = self._suspects = np.zeros_like(grey)
         if homography is None or moved >= PARALLAX.baseline:
             self._key, self._key_ground, self._homography = grey, ground, np.eye(3)
             self._points = _corners(grey, ground & ~self._raised)
@@ -96,7 +96,14 @@ class Parallax:
         skyline[..., 1] = horizon
         turn = cv2.perspectiveTransform(skyline, np.linalg.inv(homography)) - skyline
         travel = came_from - places - turn
-        things = _down_to_the_foot(raised, flow - bent, travel, horizon)
+        suspects = _down_to_the_foot(raised, flow - bent, travel, horizon)
+        # Flow errs along lines and in noise, but seldom twice running in one place.
+        before = cv2.remap(self._suspects, came_from, None, cv2.INTER_NEAREST)
+        count, blobs = cv2.connectedComponents(suspects)
+        again = np.bincount(blobs[(before & suspects) > 0], minlength=count) / np.bincount(
+            blobs.ravel()
+        )
+        self._suspects, things = suspects, (again > PARALLAX.again).view(np.uint8).take(blobs)
         if np.median(np.hypot(*turn.T)) > PARALLAX.baseline / 2:
             # A turn shows no parallax, which is no reason to forget.
             things |= cv2.remap(self._raised, came_from, None, cv2.INTER_NEAREST)

@@ -37,10 +37,15 @@ class Shapes(NamedTuple):
     edge: float = 0.07  # the least step of an upright edge
     upright_rows: int = 16
     upright_share: float = 0.5  # of a piece's sides
+    speck: float = 0.06  # camera heights across
+    strip: float = 1.5  # the least length over width of a line
+    plumb_rows: int = 12
+    plumb_share: float = 0.1
     sliver: float = 0.75  # of its outline is sides
     hairline: float = 0.02  # camera heights; anything thinner is a joint or a crack
     widest_paint: float = 0.5  # camera heights
     large: float = 0.005  # of the frame; clutter has no pieces this large
+    large_if_tall: float = 0.02
     horizon: float = 0.45  # of the frame's height: where it is unless ground shows higher
     beyond_ground: float = 4.0  # rows from the highest ground to that horizon
     slope: float = 0.05  # of the frame's height: how far real ground may pass a known horizon
@@ -74,6 +79,7 @@ class Flow(NamedTuple):
     speck: int = 3
     least_area: int = 80
     least_height: float = 0.15  # of the camera's
+    again: float = 0.25  # of a thing must have shown in the comparison before
     of_piece: float = 0.7
     lost_seconds: float = 1.0  # for which the answer stands while the ground cannot be followed
 

@@ -22,16 +22,16 @@ def roughness(image: Image) -> float:
     return 1.48 * float(np.median(np.abs(cv2.blur(light, (3, 3)) - cv2.blur(light, (11, 11)))))
 
 
-def cut(image: Image, coarseness: float = 1.0) -> Pieces:
+def cut(image: Image, leans: Field, coarseness: float = 1.0) -> Pieces:
     """Pieces differ by `coarseness` times the usual contrast."""
     # Logarithms make a step the same at dusk as at noon.
     colours = cv2.transform(cv2.LUT(_steepen(image), _LOGS), _AXES)
     contrast, grain = CUTTING.contrast * coarseness, CUTTING.grain * coarseness
     labels = _merge(colours, contrast, grain, CUTTING.least_area)
-    rough = describe(labels, colours)
+    rough = describe(labels, colours, leans)
     borders = rough.borders
     owners = _owners_of_rims(rough.colours, rough.areas, borders.pairs, borders.length)
-    return describe(owners.take(labels), colours)
+    return describe(owners.take(labels), colours, leans)
 
 
 def red_light(colours: np.ndarray) -> np.ndarray:

@@ -31,7 +31,11 @@ class Shapes:
         is_sliver &= pieces.colours[:, LIGHT] < colour[LIGHT] - GROWTH.like
         self.stands = (self._has_upright_sides() | is_sliver) & ~recedes
         self.is_tall = (self._sides > outline / 2) & ~recedes  # what lies flat is foreshortened
-        self.is_large = (pieces.areas > SHAPES.large * pieces.labels.size) & ~self.is_tall
+        self.is_speck = self.is_low & (np.sqrt(pieces.areas) < SHAPES.speck * self._depth)
+        self.is_large = (
+            pieces.areas
+            > np.where(self.is_tall, SHAPES.large_if_tall, SHAPES.large) * pieces.labels.size
+        )
 
     def _has_upright_sides(self) -> np.ndarray:
         pieces = self._pieces
@@ -52,7 +56,15 @@ class Shapes:
             upright * ((cedes > -0.1) | (claim[second] < SHAPES.upright_share)),
             upright * ((cedes < 0.1) | (claim[first] < SHAPES.upright_share)),
         )
-        return (own >= SHAPES.upright_rows) & (own > SHAPES.upright_share * self._sides)
+        stands = (own >= SHAPES.upright_rows) & (own > SHAPES.upright_share * self._sides)
+        # One plumb edge against bare ground is enough: a box may be one piece with its shadow.
+        is_bare = np.abs(change).sum(axis=1) < GROWTH.same
+        plumb = pieces.borders.plumb * is_edge
+        against_ground = pieces.around(plumb * is_bare[second], plumb * is_bare[first])
+        return stands | (
+            ~is_bare
+            & (against_ground >= np.maximum(SHAPES.plumb_rows, SHAPES.plumb_share * self._sides))
+        )
 
     def _recedes(self) -> np.ndarray:
         """A line that runs straight ahead looks upright, but narrows towards the horizon.
@@ -64,7 +76,13 @@ class Shapes:
         sag = pieces.middles - (pieces.tops + pieces.bottoms) / 2
         is_lighter = red_light(pieces.colours) > red_light(self._colour)
         narrows = sag > 0.3 * rows**2 / (12 * self._depth) - 0.1
-        return narrows & self.is_low & self.may_be_paint & is_lighter
+        return (
+            narrows
+            & (rows**2 > SHAPES.strip * pieces.areas)
+            & self.is_low
+            & self.may_be_paint
+            & is_lighter
+        )
 
 
 def _white_or_yellow(colours: np.ndarray, ground: np.ndarray) -> np.ndarray:
