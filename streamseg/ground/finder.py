@@ -79,15 +79,16 @@ class GroundFinder:
         main = int(np.argmax(in_patch * np.sqrt(pieces.areas)))  # paint may fill half the patch
         level = float(grey_level(pieces.colours[main]))
         trust = level / (level + LIGHT_LEVELS.chroma_noise)
-        steps = pieces.borders.step @ np.array([1, trust, trust]) / coarseness
-        stands = Shapes(pieces, pieces.colours[main], steps, self._horizon).stands[main]
+        weights = np.array([1, trust, trust]) / coarseness
+        stands = Shapes(pieces, pieces.colours[main], weights, self._horizon).stands[main]
         # A wall that is near enough to fill the patch fills the top of the frame too.
         lies_flat = not stands and pieces.tops[main] > min(0, self._horizon)
         colour = self._sample.learn(pieces, main, lies_flat, self._time)
         apart = np.abs(pieces.colours - colour).sum(axis=1)
         seeds = (in_patch > in_patch.sum() / 50) & (apart < GROWTH.like)
         seeds[main] = apart[main] < LIGHT_LEVELS.jump
-        grower, kinds = Grower(pieces, steps, colour, self._limits), np.where(seeds, BARE, NONE)
+        grower = Grower(pieces, pieces.borders.step @ weights, colour, self._limits)
+        kinds = np.where(seeds, BARE, NONE)
         for turn in range(_ROUNDS):
             is_bare = kinds == BARE
             tops = pieces.tops[is_bare & (pieces.areas > pieces.areas[is_bare].sum() / 200)]
@@ -96,8 +97,9 @@ class GroundFinder:
                 self._horizon = highest
             elif turn:
                 break
-            kinds = grower.grow(seeds, Shapes(pieces, colour, steps, self._horizon), barred)
-        return kinds
+            shapes = Shapes(pieces, colour, weights, self._horizon)
+            kinds = grower.grow(seeds, shapes, barred)
+        return np.where(shapes.stand_together(kinds == BARE) & ~seeds, NONE, kinds)
 
 
 def _mostly_in(pieces: Pieces, mask: ByteMap | None) -> np.ndarray | bool:

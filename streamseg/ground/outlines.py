@@ -30,6 +30,12 @@ class Pieces(NamedTuple):
     bottoms: Ints
     middles: Floats  # the centroid's row
     borders: Borders
+    pixels: Field  # the colours that were cut
+    leans: Field
+
+    def merged(self, owners: np.ndarray) -> "Pieces":
+        """`owners` gives each piece's new number."""
+        return describe(owners.take(self.labels), self.pixels, self.leans)
 
     def around(self, first: np.ndarray, second: np.ndarray | None = None) -> np.ndarray:
         """Each piece's sum of a value of its borders, which may differ for a pair's second."""
@@ -45,7 +51,7 @@ def describe(labels: IntMatrix, colours: Field, leans: Field) -> Pieces:
     """`labels` are connected, and numbered from 0 without a gap. `leans` are a `Perspective`'s."""
     count = int(labels.max()) + 1
     borders = Borders(*_borders(labels, colours, leans, count))
-    return Pieces(labels, *_measure(labels, colours, count), borders)
+    return Pieces(labels, *_measure(labels, colours, count), borders, colours, leans)
 
 
 @kernel

@@ -41,6 +41,7 @@ class Shapes(NamedTuple):
     strip: float = 1.5  # the least length over width of a line
     plumb_rows: int = 12
     plumb_share: float = 0.1
+    mottle: int = 4  # the fewest fragments that are judged as one
     sliver: float = 0.75  # of its outline is sides
     hairline: float = 0.02  # camera heights; anything thinner is a joint or a crack
     widest_paint: float = 0.5  # camera heights

@@ -30,7 +30,7 @@ def calibrated(shape: tuple[int, ...], camera: GroundCamera) -> Perspective:
     across, down = ((np.arange(_KNOTS) + 0.5) / _KNOTS * side for side in camera.size)
     knots = np.dstack(np.meshgrid(across, down)).reshape(-1, 2)
     rays = camera.rays(knots)
-    right, lower = (camera.project(rays + (0, 0, 0.01)) - camera.project(rays)).T
+    right, lower = (camera.project(np.add(rays, (0, 0, 0.01))) - camera.project(rays)).T
     leans = np.nan_to_num(right / np.maximum(-lower, 1e-6)).clip(-2, 2).astype(np.float32)
     leans = cv2.resize(leans.reshape(_KNOTS, _KNOTS), shape[1::-1])
     return Perspective(np.dstack([leans, leans]), camera.horizon * shape[0])

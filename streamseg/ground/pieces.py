@@ -31,7 +31,7 @@ def cut(image: Image, leans: Field, coarseness: float = 1.0) -> Pieces:
     rough = describe(labels, colours, leans)
     borders = rough.borders
     owners = _owners_of_rims(rough.colours, rough.areas, borders.pairs, borders.length)
-    return describe(owners.take(labels), colours, leans)
+    return rough.merged(owners)
 
 
 def red_light(colours: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Tells by its outline whether a piece stands up from the ground, or could lie on it."""
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from streamseg.ground.outlines import Pieces
 from streamseg.ground.parameters import GROWTH, SHAPES
@@ -8,12 +10,16 @@ from streamseg.ground.pieces import BLUE, LIGHT, RED, red_light
 
 
 class Shapes:
-    """Of the pieces of one frame, whose ground has `colour` and ends at the row `horizon`."""
+    """Of the pieces of one frame, whose ground has `colour` and ends at the row `horizon`.
+
+    `weights` turn a step in the three axes of colour into its size.
+    """
 
     def __init__(
-        self, pieces: Pieces, colour: np.ndarray, steps: np.ndarray, horizon: float
+        self, pieces: Pieces, colour: np.ndarray, weights: np.ndarray, horizon: float
     ) -> None:
-        self._pieces, self._colour, self._steps = pieces, colour, steps
+        self._pieces, self._colour, self._steps = pieces, colour, pieces.borders.step @ weights
+        self._setting = colour, weights, horizon
         borders, frame_rows = pieces.borders, len(pieces.labels)
         outline = np.maximum(pieces.around(borders.length), 1)
         self._sides = np.maximum(pieces.around(borders.rows), 1)
@@ -37,6 +43,21 @@ class Shapes:
             > np.where(self.is_tall, SHAPES.large_if_tall, SHAPES.large) * pieces.labels.size
         )
 
+    def stand_together(self, is_bare: np.ndarray) -> np.ndarray:
+        """The fragments of mottled things: each could be a mark, but their joint outline stands."""
+        pieces, count = self._pieces, len(is_bare)
+        is_fragment = self.is_low & ~(is_bare | self._is_hairline | self.stands)
+        pairs = pieces.borders.pairs
+        are_kin = is_fragment[pairs].all(axis=1) & (self._steps < GROWTH.drift)
+        joined = pairs[are_kin | is_bare[pairs].all(axis=1)]
+        links = coo_array((np.ones(len(joined)), tuple(joined.T)), (count, count))
+        groups = connected_components(links, directed=False)[1]
+        is_mottle = is_fragment & (np.bincount(groups)[groups] >= SHAPES.mottle)
+        if not is_mottle.any():
+            return is_mottle
+        wholes = Shapes(pieces.merged(groups), *self._setting)
+        return is_mottle & wholes.stands[groups]
+
     def _has_upright_sides(self) -> np.ndarray:
         pieces = self._pieces
         first, second = pieces.borders.pairs.T
@@ -50,7 +71,8 @@ class Shapes:
         )
         is_foreign &= ~(self._has_paints_hue & (red_light(change) > 0))
         # An edge is one piece's. A shadow that a box hides in part must not stand by its sides.
-        claim = pieces.around(upright) / self._sides + is_foreign
+        is_bare = np.abs(change).sum(axis=1) < GROWTH.same
+        claim = pieces.around(upright) / self._sides * ~is_bare + is_foreign
         cedes = claim[first] - claim[second]
         own = pieces.around(
             upright * ((cedes > -0.1) | (claim[second] < SHAPES.upright_share)),
@@ -58,7 +80,6 @@ class Shapes:
         )
         stands = (own >= SHAPES.upright_rows) & (own > SHAPES.upright_share * self._sides)
         # One plumb edge against bare ground is enough: a box may be one piece with its shadow.
-        is_bare = np.abs(change).sum(axis=1) < GROWTH.same
         plumb = pieces.borders.plumb * is_edge
         against_ground = pieces.around(plumb * is_bare[second], plumb * is_bare[first])
         return stands | (
