@@ -13,6 +13,7 @@ _CELL, _MARGIN = 0.1, 3.5  # the map's cells, and how far it reaches past the st
 _REACH = 4.0  # further hits are not mapped
 _KEEP_OFF = RADIUS + 0.12
 _LOOK_AHEAD = 6  # cells
+_LOYALTY = 0.7  # the last path costs less, or two equal ways round a thing would take turns
 
 
 class Pilot:
@@ -23,6 +24,7 @@ class Pilot:
         xs, ys = (np.arange(min(0, n) - _MARGIN, max(0, n) + _MARGIN, _CELL) for n in goal)
         self._centres = xs[:, None] + 1j * ys
         self._blocked = np.zeros(self._centres.shape, bool)
+        self._path = [self._cell(self._goal)]
 
     def steer(self, scan: Any, pose: Pose) -> tuple[float, float]:
         """The speed and the turn rate."""
@@ -34,7 +36,9 @@ class Pilot:
         if self._blocked.any():
             room = distance_transform_edt(~self._blocked) * _CELL
         costs = 1 + 30 * np.clip(0.75 - room, 0, None) + 1e4 * (room < _KEEP_OFF)
+        costs[tuple(np.transpose(self._path))] *= _LOYALTY
         path, _ = route_through_array(costs, self._cell(here), self._cell(self._goal))
+        self._path = path
         error = np.angle((self._centres[path[:_LOOK_AHEAD][-1]] - here) / heading)
         ahead = room[self._cell(here + 0.15 * heading)]
         is_closing_in = ahead < min(_KEEP_OFF, room[self._cell(here)])

@@ -8,6 +8,7 @@ from streamseg.arrays import Field, Floats, IntMatrix, Ints, Matrix
 from streamseg.base.kernels import kernel, u32
 
 _RISE, _LONG_RISE = 8, 16  # rows over which a border is followed
+_WHISKER = 4  # pixels; a floor's joint that runs ahead is this thin, and may be part of a shadow
 _NARROW = 0.1  # a range of leans
 
 
@@ -136,8 +137,11 @@ def _borders(
                     low, high = leans[y, x, 0], leans[y, x, 1]
                     if _is_upright(labels, y, x, low, high, _RISE):
                         upright[pair] += 1
-                        plumb[pair] += high - low < _NARROW and _is_upright(
-                            labels, y, x, low, high, _LONG_RISE
+                        plumb[pair] += (
+                            high - low < _NARROW
+                            and labels[y, max(x - _WHISKER, 0)] == here
+                            and labels[y, min(x + 1 + _WHISKER, columns - 1)] == there
+                            and _is_upright(labels, y, x, low, high, _LONG_RISE)
                         )
     means = (np.abs(step[:found]) / length[:found, None]).astype(np.float32)
     return pairs[:found], length[:found], means, beside[:found], upright[:found], plumb[:found]
