@@ -30,7 +30,8 @@ class Control(Service):
         board, name = self.switchboard, str(request.get("command"))
         nodes = [str(request.pop("node"))] if "node" in request else board.nodes_taking(name)
         if not nodes:
-            raise unknown("command", name, {c for v in board.graph for c in v.node.commands})
+            known = {c for v in board.graph for c in (*v.node.commands, *v.node.adjustable)}
+            raise unknown("command", name, known)
         if len(nodes) > 1:
             raise StreamsegError(f'say which "node" is meant: {", ".join(nodes)}')
         return board.ask(nodes[0], request).result() or {}

@@ -15,29 +15,35 @@ from streamseg.runtime.node import Node, NodeSettings, Report
 
 # With the longest names, and every thing in every zone.
 _TALLY_BYTES = (32 << 10) + 1100 * (MOST_THINGS + RECENT_EVENTS)
+_REPORTED_EVENTS = 8
 
 
 class EventSettings(NodeSettings, frozen=True):
     lines: Annotated[dict[str, Any], Meta(description="by name: X1, Y1, X2, Y2")] = {}
     zones: Annotated[dict[str, Any], Meta(description="by name: X, Y of each corner")] = {}
 
+    def layout(self) -> Layout:
+        return Layout.read(self.lines, self.zones)
+
 
 class EventNode(Node):
     """Adds events, counts and occupancy to a Segmentation of objects."""
 
     Settings = EventSettings
+    settings: EventSettings
     inputs = (Segmentation,)
     outputs = (Segmentation,)
     role = "objects"
+    adjustable = ("lines", "zones")
 
     def __init__(self, settings: EventSettings) -> None:
         super().__init__(settings)
-        self._layout = Layout.read(settings.lines, settings.zones)
+        settings.layout()
 
     def check(self, facts: dict[str, int]) -> None:
         facts["events"] = 1
         if "height" in facts:
-            self._layout.check((facts["height"], facts["width"]))
+            self.settings.layout().check((facts["height"], facts["width"]))
 
     def open(self) -> None:
         # Two copies take turns, so a kill in the middle of a write leaves the other whole.
@@ -47,7 +53,11 @@ class EventNode(Node):
         size, copy = divmod(int(self._newest[0]), 2)
         saved = self._copies[copy, :size].tobytes()
         tally = msgspec.msgpack.decode(saved, type=Tally) if saved else None
-        self._counter, self._is_blind = EventCounter(self._layout, tally), False
+        self._counter, self._is_blind = EventCounter(self.settings.layout(), tally), False
+
+    def adjust(self, settings: EventSettings) -> None:
+        self._counter.rearrange(settings.layout())
+        self.settings = settings
 
     def reset(self) -> None:
         self._counter.interrupt()
@@ -68,7 +78,7 @@ class EventNode(Node):
         )
 
     def report(self) -> Report:
-        return Report(counts=self._counts())
+        return Report(counts=self._counts(), events=self._counter.tally.recent[-_REPORTED_EVENTS:])
 
     def _counts(self) -> Counts:
         return msgspec.structs.replace(self._counter.counts(), blind=self._is_blind)

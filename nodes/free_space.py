@@ -17,19 +17,18 @@ from streamseg.ground.parameters import CUTTING
 from streamseg.ground.perspective import calibrated, guessed
 from streamseg.nodes.calibration import Calibration, CameraSettings
 from streamseg.runtime.messages import Picture, Segmentation
-from streamseg.runtime.node import Node, NodeSettings
+from streamseg.runtime.node import Node, NodeSettings, Share
 from streamseg.vision import runs as run_tools
 from streamseg.vision.region_rows import region_row
 from streamseg.vision.scaling import reduced_shape, shrink
 from streamseg.vision.upsampling import Upsampler
 
-_Share = Annotated[float, Meta(ge=0, le=1)]
 _USUAL_TOLERANCE = 16.0
 
 
 class FreeSpaceSettings(NodeSettings, frozen=True):
     patch: Annotated[
-        tuple[_Share, _Share, _Share, _Share],
+        tuple[Share, Share, Share, Share],
         Meta(description="X, Y, W, H of sure ground, as shares of the frame"),
     ] = (0.35, 0.85, 0.3, 0.13)
     tolerance: Annotated[
@@ -51,6 +50,7 @@ class FreeSpace(Node):
     inputs = (Picture, Segmentation)
     optional_inputs = (Segmentation,)
     outputs = (Segmentation,)
+    adjustable = ("patch",)
 
     def check(self, facts: dict[str, int]) -> None:
         if Segmentation in self.inputs:
@@ -59,6 +59,10 @@ class FreeSpace(Node):
     def open(self) -> None:
         self._camera: GroundCamera | None = None
         self._calibration = Calibration(self.settings.camera) if self.settings.camera else None
+
+    def adjust(self, settings: FreeSpaceSettings) -> None:
+        self.settings = settings
+        self.reset()
 
     def reset(self) -> None:
         self._finder = GroundFinder(self.settings.patch, self.settings.tolerance / _USUAL_TOLERANCE)
@@ -70,6 +74,8 @@ class FreeSpace(Node):
         small = shrink(image, reduced_shape(image.shape, CUTTING.pixels))
         if stamp.sequence == 0:
             self._upsampler, self._born = Upsampler(small.shape, image.shape), stamp.index
+        if stamp.sequence == 0 or not run_tools.are_equal(ignored, self._ignored_runs):
+            self._ignored_runs: Runs | None = ignored
             self._ignored = _reduced(ignored, small.shape) if ignored else None
         followed = _reduced(things.runs, small.shape) if things and things.regions else None
         camera = (

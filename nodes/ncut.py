@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-import msgspec
 import numpy as np
 from msgspec import Meta
 
@@ -21,10 +20,6 @@ from streamseg.runtime.node import Node, NodeSettings
 class Parts(Message, frozen=True):
     cut: FrameCut
     relaxed: RelaxedCut | None = None  # with the first new frame of a clip, if it joins all pairs
-
-
-class Granularity(msgspec.Struct, forbid_unknown_fields=True):
-    value: Annotated[float, Meta(ge=0, le=1)]
 
 
 class NcutSettings(NodeSettings, frozen=True):
@@ -51,21 +46,14 @@ class NcutLabeler(Node):
     inputs = (Clip, Affinity)
     outputs = (Parts,)
     stateless = True
-    commands = {"granularity": Granularity}
+    adjustable = ("granularity",)
 
     def check(self, facts: dict[str, int]) -> None:
         if self.settings.graph == "all":
             check_dense(facts, 'graph = "all"')
 
-    def open(self) -> None:
-        self._chosen = self.context.durable_counters("granularity", 2, np.float64)  # set?, value
-
-    def command(self, command: Granularity) -> dict[str, object]:
-        self._chosen[:] = 1, command.value
-        return {}
-
     def process(self, clip: Clip, affinity: Affinity) -> Iterator[Parts]:
-        granularity = float(self._chosen[1]) if self._chosen[0] else self.settings.granularity
+        granularity = self.settings.granularity
         count = max(2, round(self.settings.parts * 9 ** (granularity - 0.5)))
         starts, relaxed = frame_starts(clip.graphs), None
         if self.settings.graph == "all":

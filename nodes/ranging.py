@@ -16,6 +16,7 @@ from streamseg.ground.scanner import Scanner
 from streamseg.nodes.calibration import Calibration, CameraSettings
 from streamseg.runtime.messages import Message, Picture, Segmentation
 from streamseg.runtime.node import Node
+from streamseg.vision.runs import are_equal
 
 _INFO_SECONDS = 5.0  # CameraInfo has a topic of its own, and may come after the first frames
 _MOST_CELLS = 1000  # along `range_max`
@@ -60,6 +61,7 @@ class Ranging(Node):
     def open(self) -> None:
         self._calibration = Calibration(self.settings)
         self._camera: GroundCamera | None = None
+        self._ignored: Runs | None = None
         self._waiting_since: float | None = None
 
     def reset(self) -> None:
@@ -74,7 +76,8 @@ class Ranging(Node):
             yield segmentation
             return
         self._waiting_since = None
-        if camera is not self._camera:
+        if camera is not self._camera or not are_equal(picture.ignored, self._ignored):
+            self._ignored = picture.ignored
             self._camera, self._footing = camera, Footing(camera, picture.ignored)
             self._scanner: Scanner | None = None
         measured = self._measured(segmentation, camera, picture.ignored)

@@ -24,6 +24,7 @@ class VideoSource(Source):
     Settings = SourceSettings
     settings: SourceSettings
     outputs = (Picture, Frame)
+    adjustable = ("ignore_areas",)
 
     def __init__(self, settings: SourceSettings, arrays: Iterable[object] | None = None) -> None:
         super().__init__(settings)
@@ -42,7 +43,7 @@ class VideoSource(Source):
 
     def check(self, facts: dict[str, int]) -> None:
         first = self.input.check()
-        mask = IgnoreMask(self._mask_path) if self._mask_path else None
+        mask = self._ignore_mask(self.settings)
         if first is not None:
             shape = rotate(first, self.settings.rotate).shape
             facts["height"], facts["width"] = shape[:2]
@@ -50,9 +51,16 @@ class VideoSource(Source):
                 mask.check(shape)
 
     def open(self) -> None:
-        self._mask = IgnoreMask(self._mask_path) if self._mask_path else None
+        self._mask = self._ignore_mask(self.settings)
         self._tones = ToneMapper()
         self.input.open(self.context)
+
+    def adjust(self, settings: SourceSettings) -> None:
+        self._mask, self.settings = self._ignore_mask(settings), settings
+
+    def _ignore_mask(self, settings: SourceSettings) -> IgnoreMask | None:
+        is_needed = self._mask_path or settings.ignore_areas
+        return IgnoreMask(self._mask_path, settings.ignore_areas) if is_needed else None
 
     def grab(self) -> Capture | Gap:
         capture, self._after_break = self._after_break or self.input.grab(), None

@@ -207,6 +207,18 @@ def test_lines_and_zones_follow_a_new_frame_size():
     assert scene.counter.counts().lines["gate"].points == [(0, 108), (384, 108)]
 
 
+def test_a_new_line_and_a_dropped_zone_leave_a_crossing_under_way_alone():
+    scene, path = Scene(GATE, BAY), walk((400, 400), (400, 100), 60)
+    scene.play(path[:30])
+    assert scene.story == ["appeared", "entered"]
+    scene.counter.rearrange(Layout.read(GATE | {"far": [0, 150, 768, 150]}, {}))
+    scene.play(path[30:], [None])
+    counts = scene.counter.counts()
+    assert [line.crossed["up"] for line in counts.lines.values()] == [1, 1] and not counts.zones
+    scene.counter.rearrange(Layout.read(GATE | {"far": [0, 140, 768, 140]}, {}))
+    assert [line.crossed["up"] for line in scene.counter.counts().lines.values()] == [1, 0]
+
+
 def test_the_largest_tally_fits_its_checkpoint():
     names = [chr(0x1F600 + number) * 64 for number in range(32)]
     scene = Scene(dict.fromkeys(names, GATE["gate"]), dict.fromkeys(names, BAY["bay"]))

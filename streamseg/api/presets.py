@@ -78,7 +78,8 @@ def _receivers(tables: Tables, kind: str, option: str) -> list[str]:
     """Of several sinks, an output goes to those that are called `sink`."""
     names = _named(tables, kind)
     if not names:
-        raise StreamsegError(f"--{option.replace('_', '-')} needs a {kind} node in the graph")
+        needed = "regions" if kind == "ncut" else f"a {kind} node"
+        raise StreamsegError(f"--{option.replace('_', '-')} needs {needed} in the graph")
     plain = [name for name in names if name.rpartition(".")[2] == "sink"]
     return plain if plain and option != "overwrite" else names
 

@@ -51,16 +51,9 @@ def _program(
 
 @app.command()
 @with_shared_options
-def segment(
-    source: Source,
-    preset: Preset = "default",
-    granularity: Annotated[
-        float | None, option("0..1", "Few regions to many; 0.5 if unset.")
-    ] = None,
-    **options: Any,
-) -> int:
+def segment(source: Source, preset: Preset = "default", **options: Any) -> int:
     """Split a video into regions that keep their ids."""
-    return _run(presets.region_tables(preset), uri=source, granularity=granularity, **options)
+    return _run(presets.region_tables(preset), uri=source, **options)
 
 
 @app.command()

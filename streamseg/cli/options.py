@@ -30,6 +30,9 @@ def _output(name: str, metavar: str, text: str) -> inspect.Parameter:
 
 def _shared(
     view: Annotated[bool, flag("--view", "Serve a live view for a browser.", "Outputs")] = False,
+    granularity: Annotated[
+        float | None, option("0..1", "Few regions to many; 0.5 if unset.")
+    ] = None,
     live: Annotated[bool, flag("--live", "Play a video file as if it were a camera.")] = False,
     loop: Annotated[bool, flag("--loop", "Like --live, and start again at the end.")] = False,
     max_frames: Annotated[int | None, option("N", "Stop after this many frames.")] = None,

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,7 +38,7 @@ class Thing(msgspec.Struct, array_like=True):
     last_seen: float
     point: Point
     label: str | None = None
-    # By the number of each zone that it is in: when its centroid was first and last inside.
+    # By the key of each zone that it is in: when its centroid was first and last inside.
     stays: dict[int, tuple[float, float]] = {}
 
 
@@ -48,7 +49,7 @@ class Tally(msgspec.Struct, array_like=True):
     events: int = 0
     appeared: int = 0
     left: int = 0
-    crossed: dict[str, dict[Direction, int]] = {}
+    crossed: dict[int, dict[Direction, int]] = {}  # these two by the key of a line or a zone
     entered: dict[int, int] = {}
     things: dict[int, Thing] = {}
     recent: list[Event] = []
@@ -59,21 +60,44 @@ class _Path:
     """What is known of a thing's way since the last break."""
 
     last: Sighting
-    passages: dict[str, Passage]
+    passages: dict[int, Passage]
     # By zone: when it was last outside, and when it was first inside after that.
     arrivals: dict[int, tuple[float, float]] = field(default_factory=dict)
 
 
 class EventCounter:
     def __init__(self, layout: Layout, tally: Tally | None = None) -> None:
-        self._given = self._layout = layout
-        self.tally = tally or Tally(
-            crossed={name: dict.fromkeys(directions(p), 0) for name, p in layout.lines.items()},
-            entered=dict.fromkeys(range(len(layout.zones)), 0),
-        )
-        self._zone_names = list(layout.zones)
-        self._shape: Shape | None = None
+        self.tally = tally or Tally()
         self._paths: dict[int, _Path] = {}
+        self._shape: Shape | None = None
+        self._lines: dict[int, Line] = {}
+        self.rearrange(layout)
+
+    def rearrange(self, layout: Layout) -> None:
+        """A line or a zone keeps its counts if its name and its place are as before."""
+        tally = self.tally
+        if self._shape not in (None, tally.shape):
+            raise StreamsegError("the frame's size has changed; restart to move lines and zones")
+        if tally.shape:
+            layout.check(tally.shape)
+        self._given = self._layout = layout
+        self._line_names = {_key(name, points): name for name, points in layout.lines.items()}
+        self._zone_names = {_key(name, points): name for name, points in layout.zones.items()}
+        tally.crossed = {
+            key: tally.crossed.get(key) or dict.fromkeys(directions(layout.lines[name]), 0)
+            for key, name in self._line_names.items()
+        }
+        tally.entered = {zone: tally.entered.get(zone, 0) for zone in self._zone_names}
+        for thing in tally.things.values():
+            thing.stays = {z: stay for z, stay in thing.stays.items() if z in self._zone_names}
+        if self._shape:
+            old = self._lines
+            self._fit(self._shape)
+            for path in self._paths.values():
+                path.passages = {
+                    key: path.passages[key] if key in old else Passage(line, path.last)
+                    for key, line in self._lines.items()
+                }
 
     def interrupt(self) -> None:
         """The next frame does not continue the last, so no step leads from one to the other."""
@@ -90,6 +114,7 @@ class EventCounter:
         """`time` is in seconds, on a clock that runs on through breaks."""
         if shape != self._shape:
             self._fit(shape)
+            self.interrupt()
         self._stamp, self._events = stamp, list[Event]()
         things, statuses = self.tally.things, {status.id: status for status in objects}
         if len(statuses) > MOST_THINGS:
@@ -111,11 +136,16 @@ class EventCounter:
 
     def counts(self) -> Counts:
         tally, zones = self.tally, {}
-        for zone, (name, corners) in enumerate(self._layout.zones.items()):
+        for zone, name in self._zone_names.items():
             ids = sorted(number for number, thing in tally.things.items() if zone in thing.stays)
             entered = tally.entered[zone]
-            zones[name] = ZoneCounts([*corners], entered, entered - len(ids), len(ids), ids)
-        lines = {n: LineCounts([*p], dict(tally.crossed[n])) for n, p in self._layout.lines.items()}
+            zones[name] = ZoneCounts(
+                [*self._layout.zones[name]], entered, entered - len(ids), len(ids), ids
+            )
+        lines = {
+            name: LineCounts([*self._layout.lines[name]], dict(tally.crossed[key]))
+            for key, name in self._line_names.items()
+        }
         return Counts(tally.events, tally.appeared, tally.left, lines, zones)
 
     def _fit(self, shape: Shape) -> None:
@@ -127,11 +157,10 @@ class EventCounter:
             log.warning("the frame is now %dx%d; lines and zones are scaled to it", *shape[::-1])
         self._shape, self._layout = shape, self._given.scaled(self.tally.shape, shape)
         self._lines = {
-            name: Line(points, directions(self._given.lines[name]))
-            for name, points in self._layout.lines.items()
+            key: Line(self._layout.lines[name], directions(self._given.lines[name]))
+            for key, name in self._line_names.items()
         }
-        self._zones = [Zone(corners) for corners in self._layout.zones.values()]
-        self.interrupt()
+        self._zones = {key: Zone(self._layout.zones[n]) for key, n in self._zone_names.items()}
 
     def _see(self, region: Region, label: str | None, time: float) -> None:
         number, point = region.id, region.centroid
@@ -146,12 +175,12 @@ class EventCounter:
             kept = 0.5 ** (max(0.0, time - path.last.time) / _SIZE_SECONDS)
             (width, height), (old_width, old_height) = now.size, path.last.size
             now = now._replace(size=(max(width, kept * old_width), max(height, kept * old_height)))
-            for name, passage in path.passages.items():
-                self._cross(number, name, passage.step(now))
+            for line, passage in path.passages.items():
+                self._cross(number, line, passage.step(now))
         else:
-            passages = {name: Passage(line, now) for name, line in self._lines.items()}
+            passages = {key: Passage(line, now) for key, line in self._lines.items()}
             path = self._paths[number] = _Path(now._replace(time=-math.inf), passages)
-        for zone in range(len(self._zones)):
+        for zone in self._zones:
             self._visit(number, zone, path, now)
         path.last = now
 
@@ -176,15 +205,15 @@ class EventCounter:
 
     def _lose(self, number: int) -> None:
         if path := self._paths.pop(number, None):
-            for name, passage in path.passages.items():
-                self._cross(number, name, passage.end())
+            for line, passage in path.passages.items():
+                self._cross(number, line, passage.end())
         for zone in list(self.tally.things[number].stays):
             self._exit(number, zone)
 
-    def _cross(self, number: int, line: str, direction: Direction | None) -> None:
+    def _cross(self, number: int, line: int, direction: Direction | None) -> None:
         if direction:
             self.tally.crossed[line][direction] += 1
-            self._tell("crossed", number, line=line, direction=direction)
+            self._tell("crossed", number, line=self._line_names[line], direction=direction)
 
     def _exit(self, number: int, zone: int) -> None:
         first, last = self.tally.things[number].stays.pop(zone)
@@ -197,3 +226,8 @@ class EventCounter:
         self._events.append(
             Event(kind, number, self.tally.events, *when, thing.point, thing.label, **details)
         )
+
+
+def _key(name: str, points: list[Point]) -> int:
+    """Short, since every thing's stays are saved by it."""
+    return zlib.crc32(repr((name, points)).encode())

@@ -99,7 +99,7 @@ def _tables(document: dict[str, Any], origin: str) -> Tables:
 def _extended(stream: _Stream) -> Tables:
     tables = load_shipped(stream.extends) if stream.extends else {}
     for name, table in stream.nodes.items():
-        if tables and name not in tables and not {"type", "inputs"} & table.keys():
+        if stream.extends and name not in tables and not {"type", "inputs"} & table.keys():
             raise unknown("node", name, tables)
         tables[name] = tables.get(name, {}) | table
         _migrate(name, tables[name], table)

@@ -51,6 +51,7 @@ class Health:
         self.graph = graph
         self.nodes = {vertex.name: NodeHealth() for vertex in graph}
         self.accounts = {name: Account() for name in graph.sources}
+        self.errors: dict[str, str] = {}  # why a source ended early
         self.began: float | None = None  # when the first source was let go
         self._newest: dict[str, float] = {}  # per source: when its last result's frame arrived
 

@@ -13,20 +13,17 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import zmq
 
-from streamseg.base.errors import StreamsegError, cause_of, redact, unknown
+from streamseg.base.errors import StreamsegError, cause_of, redact
 from streamseg.base.two_threads import cpu_seconds
-from streamseg.runtime import control
+from streamseg.runtime import commands, control
 from streamseg.runtime.admission import Admission
 from streamseg.runtime.graph import CALLER, Graph
-from streamseg.runtime.json_values import as_json_value
 from streamseg.runtime.links import Copy, Links, Parcel, Reply, Request, Watch
 from streamseg.runtime.messages import Message
-from streamseg.runtime.node import Context, Node, Source
+from streamseg.runtime.node import Context, Source
 from streamseg.runtime.node_runner import NodeRunner
-from streamseg.runtime.settings import convert
 from streamseg.runtime.switchboard import Service, Switchboard
 
 HEARTBEAT_SECONDS = 0.25
@@ -88,6 +85,7 @@ class Host:
                 is_coming=vertex.is_coming,
             )
             with self._blaming(name):
+                commands.resume_settings(node)
                 node.open()
                 self._opened.append(name)
                 if isinstance(node, Source):
@@ -213,7 +211,7 @@ class Host:
         elif parcel.to not in self._runners:
             return
         elif isinstance(parcel, Request):
-            self._links.send(CALLER, _answer(self._graph.vertices[parcel.to].node, parcel))
+            self._links.send(CALLER, commands.answer(self._graph.vertices[parcel.to].node, parcel))
             if time.monotonic() >= self._next_beat:  # a queue of requests is no hang
                 self._beat()
         else:
@@ -236,16 +234,3 @@ class Host:
         log.debug("%s", redact("".join(traceback.format_exception(error))))
         lasting = isinstance(error, StreamsegError)
         self._report(control.Failed(name, cause_of(error), lasting))
-
-
-def _answer(node: Node, request: Request) -> Reply:
-    """Whatever goes wrong is the request's failure, not the node's."""
-    try:
-        arguments = msgspec.msgpack.decode(request.command)
-        name = str(arguments.pop("command", ""))
-        if name not in node.commands:
-            raise unknown("command", name, node.commands, f" for {request.to}")
-        command = convert(arguments, node.commands[name], name)
-        return Reply(request.ticket, as_json_value(node.command(command), "the answer"), None)
-    except (Exception, SystemExit) as error:
-        return Reply(request.ticket, None, cause_of(error).encode(errors="replace").decode())

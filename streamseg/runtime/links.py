@@ -63,6 +63,7 @@ class Request(msgspec.Struct, tag=True, array_like=True):
     to: str
     ticket: int
     command: bytes  # a MessagePack map, packed by whoever asks so that a bad one fails there
+    deadline: float  # on the monotonic clock; whoever asked does not expect it done any later
 
 
 class Reply(msgspec.Struct, tag=True, array_like=True):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 import numpy as np
@@ -13,10 +13,11 @@ import numpy as np
 from streamseg.base.damage import DamageLog
 from streamseg.base.errors import StreamsegError
 from streamseg.base.metres import Intrinsics
-from streamseg.base.results import Counts, Header, Stamp
+from streamseg.base.results import Counts, Event, Header, Stamp
 from streamseg.runtime.messages import Message
 
 SourceState = Literal["connecting", "streaming", "lost", "ended"]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]  # of a frame's side
 
 
 class NodeSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -37,6 +38,7 @@ class Report(msgspec.Struct, frozen=True):
 
     counts: Counts | None = None
     mqtt: Delivery | None = None
+    events: list[Event] = []  # the last few
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ class Node:
     lagging = False  # these two are the defaults of its placement
     interval: float | None = None
     commands: ClassVar[Mapping[str, type[msgspec.Struct]]] = {}  # by name; see `command`
+    adjustable: Sequence[str] = ()  # settings that a command of the same name changes; see `adjust`
     prints: Sequence[str] = ()  # the formats that it writes to standard output; a graph has one
     stateless = False  # so it may have several workers
     is_service = False  # see `Service`
@@ -142,6 +145,10 @@ class Node:
     def command(self, command: Any) -> dict[str, object]:
         """Carry out one of `commands`, between two frames. Raise StreamsegError to refuse it."""
         raise NotImplementedError
+
+    def adjust(self, settings: Any) -> None:
+        """Go on with these settings, from the next frame. Raise StreamsegError to refuse them."""
+        self.settings = settings
 
     def notice(self, state: SourceState) -> None:
         """For sinks of a live source: what the source is doing, a few times a second."""

@@ -40,7 +40,6 @@ class Supervisor:
         # Each source, or loose branch of one, that waits for all its nodes to be ready.
         self._waiting = {(source, "") for source in graph.sources}
         self._given_up: set[str] = set()  # loose branches
-        self._errors: dict[str, str] = {}
         due = {name: 0.0 for name in graph.hosts if name != CALLER}
         self._pool = Pool(graph, self._note, self._on_failure, self._on_death, due)
         self._strikes: Counter[str] = Counter()
@@ -79,8 +78,8 @@ class Supervisor:
         with self._turn:
             self._owner = None
             self._held.close()
-        if self._errors and error is None:
-            raise StreamsegError("; ".join(self._errors.values()))
+        if self.health.errors and error is None:
+            raise StreamsegError("; ".join(self.health.errors.values()))
 
     def abandon(self) -> None:
         """End a run that its caller has left open, and complete its outputs. From any thread."""
@@ -228,7 +227,7 @@ class Supervisor:
 
     def _end(self, source: str, error: str | None) -> None:
         if error:
-            self._errors.setdefault(source, error)
+            self.health.errors.setdefault(source, error)
         if source not in self._running:
             return
         self._running.remove(source)

@@ -32,8 +32,11 @@ class Switchboard:
         self._unanswered: dict[int, tuple[Future[Any], str, float]] = {}
         self._lock = threading.Lock()
         self._out_of_reach: dict[str, str] = {}  # by node, why
+        self.changes: dict[str, object] = {}  # the settings that were adjusted, as "node.key"
 
-    def ask(self, node: str, command: dict[str, Any]) -> Future[Any]:
+    def ask(
+        self, node: str, command: dict[str, Any], begin_within: float = ANSWER_SECONDS
+    ) -> Future[Any]:
         """The node's answer, or the StreamsegError with which it refused."""
         if node not in self.graph.vertices:
             raise unknown("node", node, self.graph.vertices)
@@ -43,11 +46,14 @@ class Switchboard:
             raise StreamsegError(f"bad value in the command: {error}") from None
         ticket, answer = next(self._tickets), Future[Any]()
         answer.set_running_or_notify_cancel()
+        if (key := command.get("command")) in self.graph.vertices[node].node.adjustable:
+            change = {f"{node}.{key}": command.get("value")}
+            answer.add_done_callback(lambda done: done.exception() or self.changes.update(change))
         with self._lock:
             if node in self._out_of_reach:
                 raise StreamsegError(self._out_of_reach[node])
             self._unanswered[ticket] = answer, node, time.monotonic() + ANSWER_SECONDS
-        self._outgoing.put(Request(node, ticket, packed))
+        self._outgoing.put(Request(node, ticket, packed, time.monotonic() + begin_within))
         self.wake()
         return answer
 
@@ -61,7 +67,7 @@ class Switchboard:
 
     def nodes_taking(self, command: str, source: str = "") -> list[str]:
         vertices = self.graph.nodes_of(source) if source else self.graph
-        return [vertex.name for vertex in vertices if command in vertex.node.commands]
+        return [v.name for v in vertices if command in (*v.node.commands, *v.node.adjustable)]
 
     def send(self, links: Links) -> None:
         while not self._outgoing.empty():

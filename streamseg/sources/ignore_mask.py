@@ -1,5 +1,6 @@
 """The part of a camera's view to ignore."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -12,22 +13,31 @@ from streamseg.base.results import Runs
 from streamseg.sources.images import is_lossy, read_labels
 from streamseg.vision import runs
 
+_SIDE = 2048  # of the mask, if there are only polygons
+
 
 class IgnoreMask:
-    """An image that is bright where the view is to be ignored. It is scaled to each frame."""
+    """An image that is bright where the view is to be ignored, and polygons. Both are scaled."""
 
-    def __init__(self, path: Path) -> None:
-        values = read_labels(path)
-        self._path, self._mask = path, values > (values.max() // 2 if is_lossy(path) else 0)
-        if self._mask.all() or not self._mask.any():
-            raise StreamsegError(f"{path} must be white where to ignore and black elsewhere")
+    def __init__(self, path: Path | None, areas: Sequence[Sequence[tuple[float, float]]]) -> None:
+        self._path, mask = path, np.zeros((_SIDE, _SIDE), np.uint8)
+        if path:
+            values = read_labels(path)
+            mask = (values > (values.max() // 2 if is_lossy(path) else 0)).view(np.uint8)
+            if mask.all() or not mask.any():
+                raise StreamsegError(f"{path} must be white where to ignore and black elsewhere")
+        for corners in areas:
+            cv2.fillPoly(mask, [np.multiply(corners, mask.shape[::-1]).round().astype(int)], 1)
+        if mask.all():
+            raise StreamsegError("source.ignore_areas leave nothing of the picture")
+        self._mask = mask
         self._shape: tuple[int, ...] | None = None
         self._seen = np.ones((0, 0), bool)
 
     def check(self, shape: tuple[int, ...]) -> None:
         """Other proportions suggest a mask made for another camera or another rotation."""
         rows, columns = self._mask.shape
-        if abs(rows * shape[1] / (columns * shape[0]) - 1) > 0.02:
+        if self._path and abs(rows * shape[1] / (columns * shape[0]) - 1) > 0.02:
             raise StreamsegError(
                 f"{self._path} is {columns}x{rows}, but the frames are {shape[1]}x{shape[0]}"
             )
@@ -51,8 +61,7 @@ class IgnoreMask:
         return self._runs, small.reshape(-1, 3).take(self._donors, axis=0)
 
     def _prepare(self, full: tuple[int, ...], small: tuple[int, ...]) -> None:
-        mask = self._mask.astype(np.uint8)
-        mask = cv2.resize(mask, (full[1], full[0]), interpolation=cv2.INTER_NEAREST_EXACT)
+        mask = cv2.resize(self._mask, (full[1], full[0]), interpolation=cv2.INTER_NEAREST_EXACT)
         self._runs = runs.encode(mask)
         cover = cv2.resize(np.float32(mask), (small[1], small[0]), interpolation=cv2.INTER_AREA)
         touched = ndimage.binary_dilation(cover > 0, np.ones((3, 3)))

@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from streamseg.runtime.node import NodeSettings
+from streamseg.runtime.node import NodeSettings, Share
+
+Polygon = Annotated[list[tuple[Share, Share]], Meta(min_length=3, max_length=64)]
 
 
 class SourceSettings(NodeSettings, frozen=True):
@@ -23,6 +25,10 @@ class SourceSettings(NodeSettings, frozen=True):
     camera_info: Annotated[str, Meta(description="its ROS topic, if not beside the images")] = ""
     rotate: Annotated[Literal[0, 90, 180, 270], Meta(description="degrees clockwise")] = 0
     ignore: Annotated[str, Meta(description="an image, white where the view is ignored")] = ""
+    ignore_areas: Annotated[
+        list[Polygon],
+        Meta(max_length=32, description="more to ignore: corners as X, Y shares of the frame"),
+    ] = []
     live: Annotated[bool, Meta(description="treat a video file or a pipe as a camera")] = False
     loop: Annotated[bool, Meta(description="play a video file live, again and again")] = False
     speed: Annotated[float, Meta(ge=0.01, le=100, description="of a file played live")] = 1.0

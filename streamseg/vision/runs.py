@@ -15,6 +15,12 @@ def encode(labels: np.ndarray) -> Runs:
     return Runs(labels.shape, labels.ravel()[first].astype(np.uint16), lengths)
 
 
+def are_equal(one: Runs | None, other: Runs | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return np.array_equal(one.lengths, other.lengths) and np.array_equal(one.ids, other.ids)
+
+
 def blank(runs: Runs, mask: Runs, value: int = 0) -> Runs:
     """Give `value` to every pixel where the mask's id is not 0."""
     own_ends, mask_ends = runs.lengths.cumsum(), mask.lengths.cumsum()
