@@ -16,7 +16,8 @@ from streamseg.objects.crop import Box
 from streamseg.objects.detecting import DetectingTracker
 from streamseg.objects.matching import Detected
 from streamseg.objects.trail import Patch
-from streamseg.sources.images import is_lossy, read_labels
+from streamseg.sources.frames import to_bgr
+from streamseg.sources.images import decode_image, is_lossy, read_labels
 
 BoxValues = tuple[float, float, float, float]
 Point = tuple[float, float]
@@ -112,8 +113,48 @@ class Remove(Command):
     id: int
 
     def apply(self, tracker: DetectingTracker) -> dict[str, object]:
-        tracker.remove(self.id)
+        tracker.set_aside(self.id)
         return {}
+
+
+class Restore(Remove):
+    def apply(self, tracker: DetectingTracker) -> dict[str, object]:
+        tracker.restore(self.id)
+        return {}
+
+
+class Pick(Command):
+    """An `add` or a `correct` from the live view, which may have been paused for long.
+
+    So it brings the picture, and for a correction the mask that was shown.
+    """
+
+    index: int
+    time: float
+    shape: tuple[int, int]
+    jpeg: bytes
+    id: int | None = None
+    box: BoxValues | None = None
+    point: Point | None = None
+    not_point: Point | None = None
+    mask_png: bytes | None = None
+
+    def apply(self, tracker: DetectingTracker) -> dict[str, object]:
+        index, object_id = self.index, self.id
+        if self.shape != tracker.frame(None).shape:
+            raise StreamsegError("the frame's size has changed since that picture")
+        if not tracker.holds(index):
+            tracker.history.lend(to_bgr(decode_image(self.jpeg), "the picture"), index, self.time)
+        time = tracker.frame(index).time
+        if object_id is None:
+            Add(self.box, self.point, self.mask_png, index).apply(tracker)
+            object_id = next(reversed(tracker.tracks))
+        else:
+            record = tracker.records.get(object_id)
+            shown = None if self.box or (record and record.trail.at(time)) else self.mask_png
+            points = [*(self.point or ())], [*(self.not_point or ())]
+            Correct(object_id, self.box, *points, shown, index).apply(tracker)
+        return {"id": object_id, "patch": tracker.records[object_id].trail.at(time)}
 
 
 def fitted(detections: list[Detection], shape: tuple[int, int]) -> list[Detected]:

@@ -20,7 +20,9 @@ from streamseg.nodes.object_commands import (
     BoxValues,
     Command,
     Correct,
+    Pick,
     Remove,
+    Restore,
     Update,
     fitted,
     read_mask,
@@ -95,7 +97,9 @@ class ObjectTracker(Node):
     on_request = (Evidence, Prompts)
     late_inputs = (Detections, Outlines)
     role = "objects"
-    commands: ClassVar = {"add": Add, "correct": Correct, "update": Update, "remove": Remove}
+    commands: ClassVar = {
+        kind.__name__.lower(): kind for kind in (Add, Correct, Update, Remove, Restore, Pick)
+    }
 
     def files_read(self) -> list[Path]:
         path = user_path(self.settings.mask)
@@ -162,6 +166,9 @@ class ObjectTracker(Node):
         light = self._light.is_grey, is_relit
         none = np.zeros((0, 0), np.uint16)
         frame = VideoFrame(image.shape[:2], image, small, lab, none, time, index, *light)
+        self._tracker.history.is_long = bool(self.late_sources) or self.context.is_watched(
+            Segmentation
+        )
         frame.is_awaited = self.context.is_coming(Detections, stamp)
         is_late = self.context.live and bool(self.late_sources) and stamp.age_ms() > _QUEUED_MS
         self._hurried = (self._hurried + 1) * is_late % (_MOST_HURRIED + 1)

@@ -22,6 +22,7 @@ from test_things import (
 )
 
 import streamseg
+from streamseg.nodes.late_evidence import Outlines
 from streamseg.objects.crop import Box
 from streamseg.objects.requests import Request, Requests
 from streamseg.objects.trail import Patch
@@ -114,7 +115,7 @@ def test_a_slow_mask_replaces_the_quick_one_under_the_same_id(delay):
     head, body = (Thing(walk(40, 280, 2), y, c, (24, 24)) for y, c in ((60, YELLOW), (84, BLUE)))
     with streamseg.Tracker(point=(52, 72)) as tracker:
         node = tracker._session.supervisor.graph.vertices["object_tracker"].node
-        node._tracker._history.__init__(is_long=True)
+        node.late_sources = {Outlines}  # so that it keeps old frames
         for index, frame in enumerate(film(delay + 8, [head, body])):
             (result,) = tracker.push(frame, index / FPS)
             assert list(result.regions) == [1]

@@ -80,6 +80,12 @@ class CatchUp:
     ) -> None:
         """`is_placed` says that the object's track is at `start` already."""
         trail.note(*start)
+        if not self._history.leads_on_from(start[0].frame):
+            if not is_placed:
+                teach(self._tracks[object_id], start)
+            self._tracks[object_id].skip()
+            trail.note_hidden(next(self._history.after(start[0].frame.index)))
+            return self.drop(object_id)
         if not (is_placed or replaces) and self.is_behind(object_id):  # it has nothing to show
             teach(self._tracks[object_id], start)
             is_placed = True

@@ -33,7 +33,7 @@ class DetectingTracker(MultiTracker):
 
         Nobody has filtered `is_raw` detections, so each is only a vote for a thing and its label.
         """
-        frame = self._history.at(index)
+        frame = self.history.at(index)
         self._catch_up.reach(frame)
         self._judge_movers(frame, detections)
         ids = match(frame, detections, self.records, is_raw)
@@ -105,7 +105,7 @@ class DetectingTracker(MultiTracker):
     def _note_misses(
         self, frame: VideoFrame, detections: Sequence[Detected], seen: set[int]
     ) -> None:
-        newest = self._history.at(None)
+        newest = self.history.at(None)
         for object_id, record in list(self.records.items()):
             if object_id in seen:
                 continue

@@ -24,6 +24,7 @@ from streamseg.objects.requests import Request, Requests
 from streamseg.objects.track import Track
 from streamseg.objects.trail import Patch
 
+_MOST_REMOVED = 8  # that can be restored
 # A checkpoint is the last id given, then a row an object: id, birth, and appearance.
 _ROW = 2 + VECTOR_SIZE
 CHECKPOINT_SIZE = 1 + MOST_OBJECTS * _ROW
@@ -47,7 +48,7 @@ class MultiTracker:
         self._is_paced = has_slow_models and is_live  # no one frame may pay for a model's answer
         self._checkpoint = np.zeros(CHECKPOINT_SIZE) if checkpoint is None else checkpoint
         self._rows = self._checkpoint[1:].reshape(MOST_OBJECTS, _ROW)
-        self._history, self._background = History(has_slow_models), Background()
+        self.history, self._background = History(has_slow_models), Background()
         self.requests = Requests()  # whoever has a model to answer them sends them
         self.given: LabelMap | None = None  # a mask given for the newest frame, to echo exactly
         self.tracks = {
@@ -58,7 +59,8 @@ class MultiTracker:
         self._saved = np.zeros(RECORDS_SIZE, np.uint8) if saved_records is None else saved_records
         restored = records.restore(self._saved)
         self.records = {each: restored.get(each) or Record(is_mover=True) for each in self.tracks}
-        self._catch_up = CatchUp(config, self._history, self.tracks, self._is_paced)
+        self._removed: dict[int, tuple[Track, Record]] = {}
+        self._catch_up = CatchUp(config, self.history, self.tracks, self._is_paced)
 
     @property
     def has_begun(self) -> bool:
@@ -75,18 +77,21 @@ class MultiTracker:
         }
 
     def frame(self, index: int | None) -> VideoFrame:
-        return self._history.at(index)
+        return self.history.at(index)
 
     def holds(self, index: int) -> bool:
-        return self._history.holds(index)
+        return self.history.holds(index)
 
     def interrupt(self) -> None:
-        self._history.clear()
+        self.history.clear()
         self.requests.clear()
         self._background = Background()
         for object_id, track in self.tracks.items():
             self._catch_up.drop(object_id)
             self.records[object_id].forget_places()
+            track.interrupt()
+        for track, record in self._removed.values():
+            record.forget_places()
             track.interrupt()
 
     def update(self, frame: VideoFrame) -> None:
@@ -100,13 +105,13 @@ class MultiTracker:
         """The first half of `update`. Returns the tracks that are to be moved on to the frame."""
         if not frame.is_hurried:
             self._catch_up.step()
-        self._history.append(frame)
+        self.history.append(frame)
         self.given = None
         return self.present
 
     def follow(self, present: Mapping[int, Track], guided: Container[int] = ()) -> None:
         """The second half. Those that are `guided` have been moved on already."""
-        frame = self._history.at(None)
+        frame = self.history.at(None)
         advance(present, frame, guided)
         for object_id, track in present.items():
             if object_id not in self._catch_up:
@@ -120,7 +125,7 @@ class MultiTracker:
         self, mask: LabelMap, index: int | None = None, own_ids: bool = False
     ) -> list[int]:
         """One object per value. With `own_ids` the values are the ids."""
-        frame = self._history.at(index)
+        frame = self.history.at(index)
         masks.check_mask(mask, frame.shape)
         values = np.unique(mask[mask > 0]).tolist()
         self._check_room(len(values))
@@ -132,14 +137,14 @@ class MultiTracker:
         return ids
 
     def add_box(self, box: Sequence[float], index: int | None = None) -> int:
-        frame = self._history.at(index)
+        frame = self.history.at(index)
         fitted = Box(*masks.fit_box(box, frame.shape))
         object_id = self._add_by(starts.from_box, frame, fitted)
         self.requests.add(Request(object_id, frame.index, fitted, is_start=True))
         return object_id
 
     def add_point(self, point: Sequence[float], index: int | None = None) -> int:
-        frame = self._history.at(index)
+        frame = self.history.at(index)
         pixel = masks.fit_point(point, frame.shape)
         object_id = self._add_by(starts.from_point, frame, pixel)
         self.requests.add(Request(object_id, frame.index, points=[pixel], is_start=True))
@@ -147,7 +152,7 @@ class MultiTracker:
 
     def _add_by(self, begin: Callable[..., starts.Start], frame: VideoFrame, place: object) -> int:
         start = partial(begin, frame, place, learner=self._config.learner)
-        if later := next(self._history.after(frame.index), None):
+        if later := self._next(frame):
             return self.add(start(later=later))
         return self.add(start(), again=lambda later: start(later=later))
 
@@ -182,7 +187,7 @@ class MultiTracker:
         not_points: Sequence[Sequence[float]] = (),
     ) -> None:
         """A mask or a box comes first, and the points then amend it."""
-        frame, trail = self._history.at(index), self._record(object_id).trail
+        frame, trail = self.history.at(index), self._record(object_id).trail
         if is_exact := mask is not None:
             masks.check_mask(mask, frame.shape)
         fitted = Box(*masks.fit_box(box, frame.shape)) if box else None
@@ -210,7 +215,7 @@ class MultiTracker:
         """A slow model's mask for one of the `requests`."""
         if not (request := self.requests.answered(ticket)) or not self.holds(request.frame_index):
             return
-        frame, object_id = self._history.at(request.frame_index), request.object_id
+        frame, object_id = self.history.at(request.frame_index), request.object_id
         mask, record = patch.on_frame(frame.shape), self.records[object_id]
         if not mask.any() or record.dormant_since is not None:
             return
@@ -223,6 +228,25 @@ class MultiTracker:
         del self.tracks[object_id], self.records[object_id]
         self._save()
 
+    def set_aside(self, object_id: int) -> None:
+        """Remove it so that it can be restored."""
+        record = self._record(object_id)
+        self._removed[object_id] = self.tracks[object_id], record
+        self._removed = dict(list(self._removed.items())[-_MOST_REMOVED:])
+        self.remove(object_id)
+
+    def restore(self, object_id: int) -> None:
+        if object_id not in self._removed or object_id in self.tracks:
+            raise StreamsegError(f"object {object_id} is not among those that were last removed")
+        self._check_room(1)
+        track, self.records[object_id] = self._removed.pop(object_id)
+        self.tracks[object_id] = track
+        if track.state == "tracked" and track.tracker:
+            self._carry(object_id, (track.tracker.crop, track.tracker.mask), is_placed=True)
+        else:
+            track.skip()
+        self._save()
+
     def _record(self, object_id: int) -> Record:
         if object_id not in self.records:
             raise StreamsegError(f"there is no object {object_id}")
@@ -230,7 +254,11 @@ class MultiTracker:
 
     def _aids(self, frame: VideoFrame) -> tuple[VideoFrame | None, starts.Learner]:
         """What helps to make a mask: the next frame, which shows what moves, and a learner."""
-        return next(self._history.after(frame.index), None), self._config.learner
+        return self._next(frame), self._config.learner
+
+    def _next(self, frame: VideoFrame) -> VideoFrame | None:
+        history = self.history
+        return next(history.after(frame.index), None) if history.leads_on_from(frame) else None
 
     def _carry(
         self, object_id: int, start: starts.Start, is_placed: bool = False, replaces: bool = False
@@ -239,7 +267,7 @@ class MultiTracker:
         if record.dormant_since is not None:  # its track is as old, and nothing to show meanwhile
             teach(self.tracks[object_id], start)
             record.dormant_since, is_placed = None, True
-        self._background.forget(crop, mask, self._history.after(crop.frame.index))
+        self._background.forget(crop, mask, self.history.after(crop.frame.index))
         patch = Patch.of(mask, crop.window)
         box = Box(*np.ceil(patch.box - (0.99, 0.99, 0, 0)).astype(int).tolist())
         record.confirm(crop.frame.time, patch.box, colours_of(crop.frame, box, patch))

@@ -97,13 +97,18 @@ class Track:
         self.state, self.tracker, self.reconsider = "lost", None, None
         self._is_following, self._last_good, self._search = False, None, None
 
+    def skip(self) -> None:
+        """Many frames are missing before the next, so it is sought, first where it was."""
+        self.state, self.reconsider = "lost", None
+        self._is_following, self._seen_at = False, None
+
     def update(self, frame: VideoFrame, taken: ByteMap | None) -> None:
         """`taken` marks, at the reduced size, where the other objects were a frame ago."""
         self.is_guided = False
         if self.reconsider:
             start, self.reconsider = self.reconsider(frame), None
             self.place(*start)
-        if self._seen_at is None:  # since a restart
+        if self._seen_at is None:  # since a restart or a skip
             self._seen_at = frame.time
         share = self._follow(frame, taken) if self._is_following else 0.0
         away = frame.time - self._seen_at
