@@ -11,7 +11,6 @@ from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.runtime.messages import Message
 from streamseg.runtime.node import NodeSettings
 from streamseg.runtime.switchboard import Service
-from streamseg.viewer.monitor import Monitor
 
 
 class ViewerSettings(NodeSettings, frozen=True):
@@ -31,12 +30,15 @@ class Viewer(Service):
     def open(self) -> None:
         from streamseg.viewer.server import Server  # only a run with a viewer pays for aiohttp
 
-        self._monitor = Monitor(self.switchboard, {"superpixels": Superpixels, "cues": Evidence})
-        host, port = host_and_port(str(self.settings.address))
-        self._server = Server(self._monitor, host, port, os.environ.get(self.settings.token_env))
+        self._server = Server(
+            self.switchboard,
+            {"superpixels": Superpixels, "cues": Evidence},
+            host_and_port(str(self.settings.address)),
+            os.environ.get(self.settings.token_env),
+        )
 
     def observe(self, sender: str, message: Message) -> None:
-        self._monitor.observe(sender, message)
+        self._server.monitor.observe(sender, message)
 
     def close(self) -> None:
         self._server.close()

@@ -18,6 +18,8 @@ from streamseg.base import extras
 from streamseg.learned.backbone import load_model
 from streamseg.models import hub
 
+pytest_plugins = ["viewing"]
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

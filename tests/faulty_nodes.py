@@ -103,3 +103,9 @@ class FaultyFollower(ObjectTracker):
             print(picture.stamp.index, file=notes)
         suffer(self.settings.fault)
         return super().process(picture, superpixels)
+
+
+class SlowToOpen(RegionTrackerNode):
+    def open(self):
+        time.sleep(4)
+        super().open()

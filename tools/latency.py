@@ -22,9 +22,9 @@ Heard = list[tuple[float, streamseg.Result]]  # when each result arrived
 
 WARM_UP_SECONDS = 3.0
 CLICK_TO_MASK = """async () => {
-  const canvas = document.querySelector("canvas");
+  const canvas = document.querySelector(".picture");
   const clicked = await new Promise((go) => canvas.addEventListener("pointerup", () => go(performance.now()), {once: true}));
-  while (!document.querySelector(".objects li")) await new Promise(requestAnimationFrame);
+  while (!document.querySelector(".tags .object")) await new Promise(requestAnimationFrame);
   window.delay = performance.now() - clicked;
 }"""  # noqa: E501
 
@@ -92,14 +92,15 @@ def with_a_browser(camera: RtspCamera, seconds: float) -> Figures:
     with pipeline("segment", camera.url, *options) as run, chromium_page() as page:
         listen(port, 0)
         page.goto(f"http://127.0.0.1:{view}/")
-        page.wait_for_selector(".camera.follows:not(.stale)")
+        page.wait_for_selector(".camera:not(.stale)")
         watched, delays = summary(listen(port, seconds), run), []
         for _ in range(10):
             page.evaluate(f"() => {{ window.delay = 0; ({CLICK_TO_MASK})() }}")
-            page.locator("canvas").click(position={"x": 480, "y": 480})
+            page.locator(".picture").click(position={"x": 480, "y": 480})
             delays.append(page.wait_for_function("() => window.delay").json_value())
-            page.get_by_role("button", name="remove").click()
-            page.wait_for_selector(".objects li", state="detached")
+            page.get_by_role("button", name="remove").last.click()
+            page.wait_for_selector(".tags .object", state="detached")
+            page.wait_for_timeout(500)  # or the next click would count as this one's double
     return {"one camera, a browser watching": watched, "click to mask": spread(delays)}
 
 

@@ -29,7 +29,7 @@ def annotate(image: Image, result: Result) -> None:
         edge = np.column_stack([np.arange(len(ends)), ends]).astype(np.int32)
         cv2.polylines(image, [edge], False, GROUND_COLOUR, 1 + max(image.shape) // 1500)
     if result.counts:
-        draw_figures(image, result.counts)
+        _draw_figures(image, result.counts)
     for legend in _captions(result):
         _write(image, legend, [])
     taken: list[tuple[int, int, int, int]] = []
@@ -37,18 +37,23 @@ def annotate(image: Image, result: Result) -> None:
         _write(image, legend, taken)
 
 
-def draw_figures(image: Image, counts: Counts, scale: float = 1.0) -> None:
-    figures = [(z.points, True, _zone_colour(z.occupancy)) for z in counts.zones.values()]
-    figures += [(line.points, False, LINE_COLOUR) for line in counts.lines.values()]
+def figures(counts: Counts) -> list[tuple[str, list[Point], Sequence[int]]]:
+    """Each zone's and line's name, points and colour."""
+    zones = [(name, z.points, _zone_colour(z.occupancy)) for name, z in counts.zones.items()]
+    return [*zones, *((name, line.points, LINE_COLOUR) for name, line in counts.lines.items())]
+
+
+def _draw_figures(image: Image, counts: Counts) -> None:
     weight, last = 2 + max(image.shape) // 1500, np.subtract(image.shape[1::-1], 1)
-    for points, is_closed, colour in figures:
-        corners = [np.minimum(np.multiply(points, scale).round(), last).astype(np.int32)]
+    for _, points, colour in figures(counts):
+        corners, is_closed = [np.minimum(np.round(points), last).astype(np.int32)], len(points) > 2
         cv2.polylines(image, corners, is_closed, _BLACK, weight + 2)
         cv2.polylines(image, corners, is_closed, colour, weight, cv2.LINE_AA)
 
 
 def legends(counts: Counts) -> Iterator[Legend]:
-    yield Legend(f"{counts.appeared} appeared, {counts.left} left", (0, 0), _WHITE)
+    doubt = "; the detector is not answering" * counts.blind
+    yield Legend(f"{counts.appeared} appeared, {counts.left} left{doubt}", (0, 0), _WHITE)
     for name, line in counts.lines.items():
         ways = ", ".join(f"{number} {way}" for way, number in line.crossed.items())
         yield Legend(f"{printable(name)}: {ways}", min(line.points, key=sum), LINE_COLOUR)

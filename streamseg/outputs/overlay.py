@@ -19,10 +19,9 @@ def _id_colours() -> ByteMap:
 ID_COLOURS = _id_colours()
 
 
-def overlay(picture: Image, labels: LabelMap, fill: int = FILL, line: int | None = None) -> Image:
+def overlay(picture: Image, labels: LabelMap) -> Image:
     """Each region tinted and outlined in its id's colour. Id 0 is left as it is."""
-    line = 1 + max(picture.shape) // 1500 if line is None else line
-    return _paint(picture, labels, ID_COLOURS, fill, line)
+    return _paint(picture, labels, ID_COLOURS, FILL, 1 + max(picture.shape) // 1500)
 
 
 @kernel

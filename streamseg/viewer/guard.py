@@ -1,12 +1,13 @@
 """Keeps other sites, and on a network other people, away from the camera's picture."""
 
+import hashlib
 import ipaddress
 import secrets
+from urllib.parse import unquote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-_COOKIE = "streamseg_token"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -35,12 +36,12 @@ def guard(token: str | None) -> Middleware:
             raise web.HTTPForbidden(text="requests from other sites are refused")
         if token is None and not is_loopback(_host_name(request.host)):
             raise web.HTTPForbidden(text="this viewer answers to loopback names only")
-        if token is not None and not _presents(request, token):
-            raise web.HTTPUnauthorized(text="add ?token=... to the address")
+        if token is not None:
+            _demand(request, token)
         response = await handler(request)
         response.headers.update(_HEADERS)
         if token is not None and "token" in request.query:
-            response.set_cookie(_COOKIE, token, httponly=True, samesite="Strict")
+            response.set_cookie(_cookie(request), _digest(token), httponly=True, samesite="Strict")
         return response
 
     return check
@@ -50,9 +51,23 @@ def _host_name(header: str) -> str:
     return header[1:].partition("]")[0] if header.startswith("[") else header.partition(":")[0]
 
 
-def _presents(request: web.Request, token: str) -> bool:
-    bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
-    offers = (request.query.get("token", ""), request.cookies.get(_COOKIE, ""), bearer)
-    return any(
-        secrets.compare_digest(offer.encode(errors="replace"), token.encode()) for offer in offers
-    )
+def _demand(request: web.Request, token: str) -> None:
+    """A token that is given counts before the cookie, so that a wrong one is always told so."""
+    fields = (each.partition("=") for each in request.rel_url.raw_query_string.split("&"))
+    given = [unquote(value) for key, _, value in fields if key == "token"]  # with any + as typed
+    given += request.query.getall("token", [])
+    given += (each.removeprefix("Bearer ") for each in request.headers.getall("Authorization", []))
+    offers = [*map(_digest, given)] or [request.cookies.get(_cookie(request), "")]
+    wanted = _digest(token).encode()
+    if not any(secrets.compare_digest(each.encode(errors="replace"), wanted) for each in offers):
+        text = "that token is wrong" if given else "add ?token=... to the address"
+        raise web.HTTPUnauthorized(text=text)
+
+
+def _cookie(request: web.Request) -> str:
+    """Browsers share a host's cookies among its ports."""
+    return f"streamseg_{_digest(request.host)[:8]}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -1,186 +1,207 @@
+import { write } from "./dom.js";
+import { Film, jpegAddress } from "./film.js";
 import { drawGraph } from "./graph.js";
+import { thingAt } from "./labels.js";
+import { FigureList, ObjectList, describe, tell, textList } from "./lists.js";
+import { Painter } from "./painter.js";
+import { drawScan } from "./scan.js";
+import { Tags } from "./tags.js";
+import { Tools, rectangle } from "./tools.js";
 
-const DRAG_PIXELS = 6;
-const REASONS = { lost: "THE CAMERA IS LOST", connecting: "CONNECTING", ended: "THE STREAM HAS ENDED" };
+const MESSAGE_MS = 5000;
+const GRACE_MS = 2000; // for a picture to come, once the page has begun to ask
+const WAITS = { starting: "Starting. The first run compiles for up to a minute.", connecting: "Connecting to the camera" };
 
-const element = (tag, text = "") => Object.assign(document.createElement(tag), { textContent: text });
-const jpegAddress = (base64) => `data:image/jpeg;base64,${base64}`;
+const duration = (ms) => (ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
 
 /** One source's panel. */
 export class Camera {
-  constructor(name, layers) {
-    this.query = `source=${encodeURIComponent(name)}`;
-    this.name = name;
-    this.layers = layers;
+  closing = new AbortController();
+  frame = null; // the one on the screen
+  adjusting = 0;
+
+  constructor(name, link, layers) {
+    Object.assign(this, { name, link, layers });
     this.root = document.querySelector("#camera").content.firstElementChild.cloneNode(true);
     document.querySelector("main").append(this.root);
-    this.part(".name").textContent = name;
-    this.canvas = this.part("canvas");
-    this.frame = null;
-    this.staleMs = 0;
-    this.rows = new Map();
+    this.root.ariaLabel = this.part(".name").textContent = name;
+    this.canvas = this.part(".picture");
+    this.film = new Film(() => this.query(), (frame, image) => Object.assign(this, { frame, image }).draw());
+    [this.painter, this.tags, this.tools] = [new Painter(this.canvas), new Tags(this.part(".tags")), new Tools(this)];
+    [this.objects, this.figures] = [new ObjectList(this), new FigureList(this)];
+    [this.showCounts, this.showEvents, this.showCueNames] = [".counts", ".events", ".cues ul"].map((s) => textList(this.part(s)));
     this.slider = this.part(".granularity input");
-    this.slider.oninput = () => this.send("command", { command: "granularity", value: +this.slider.value });
-    this.listenToPointer();
-    setInterval(() => this.showAge(), 100);
-    document.addEventListener("visibilitychange", () => this.showAge());
-    this.fetchFrames();
+    this.slider.oninput = () => this.adjust("granularity", +this.slider.value);
+    const keys = { " ": () => this.film.togglePause(), ",": () => this.film.step(-1), ".": () => this.film.step(1) };
+    [this.part(".pause").onclick, this.part(".back").onclick, this.part(".on").onclick] = Object.values(keys);
+    this.canvas.addEventListener("keydown", (event) => event.key in keys && (event.preventDefault(), keys[event.key]()));
+    this.sight = new IntersectionObserver((entries) => (this.isInSight = entries.at(-1).isIntersecting));
+    this.sight.observe(this.root);
+    // The page keeps its own clock, so the warning appears even when the server has died.
+    this.timer = setInterval(() => this.showHealth(), 100);
+    document.addEventListener("visibilitychange", () => this.showHealth(), { signal: this.closing.signal });
+    addEventListener("resize", () => this.drawSoon(), { signal: this.closing.signal });
   }
 
   part(selector) {
     return this.root.querySelector(selector);
   }
 
-  async fetchFrames() {
-    for (;;) {
-      await new Promise(requestAnimationFrame);
-      try {
-        const after = this.connected ? (this.frame?.index ?? -1) : -1;
-        const frame = await (await fetch(`frame?${this.query}&after=${after}&layers=${this.layers()}`)).json();
-        if (frame) await this.showFrame(frame, performance.now());
-        this.connected ||= Boolean(frame);
-      } catch {
-        this.connected = false; // the next run counts its frames from 0 again
-        await new Promise((resolve) => setTimeout(resolve, 1000));
-      }
+  close() {
+    this.film.isOpen = false;
+    clearInterval(this.timer);
+    this.sight.disconnect();
+    this.closing.abort();
+    this.root.remove();
+  }
+
+  query() {
+    if (!this.isInSight || !this.link.isUp) return null;
+    const details = ["superpixels", "cues"].filter((name) => this.layers()[name]);
+    return { source: this.name, details, side: Math.round(Math.max(this.canvas.width, this.canvas.height)) };
+  }
+
+  hear(source, run) {
+    this.source = source;
+    if (!this.adjusting) this.settings = source.settings;
+    if (run !== this.film.run) {
+      this.film.begin(run);
+      this.frame = null;
+      this.objects.removed.clear();
+      this.tools.offer(source);
+      write(this.part(".error"), "");
     }
+    const { follows, recordings, events } = source;
+    const recorded = recordings.length ? `Picks are recorded in ${recordings.join(", ")}.` : "Picks are not recorded.";
+    write(this.part(".recorded"), follows ? recorded : "");
+    this.part(".watching").hidden = !this.settings.lines;
+    this.showEvents(events.toReversed().map(tell));
+    this.showSettings();
+    this.showHealth(true);
   }
 
-  async showFrame(frame, received) {
-    const image = Object.assign(new Image(), { src: jpegAddress(frame.jpeg) });
-    await image.decode();
-    const scale = 960 / Math.max(frame.width, frame.height);
-    const [width, height] = [frame.width, frame.height].map((side) => Math.max(1, Math.round(side * scale)));
-    if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
-    const pen = this.canvas.getContext("2d", { alpha: false });
-    pen.drawImage(image, 0, 0, width, height);
-    Object.assign(pen, { textAlign: "center", textBaseline: "middle", fillStyle: "#fff", lineWidth: 3 });
-    for (const tag of frame.tags) {
-      pen.font = tag.object ? "bold 17px sans-serif" : "13px sans-serif";
-      const writing = [tag.object ? `${tag.label ?? "object"} ${tag.id}` : `${tag.id}`, tag.x * scale, tag.y * scale];
-      pen.strokeText(...writing);
-      pen.fillText(...writing);
-    }
-    this.showLegends(frame.legends, pen, scale);
-    this.frame = frame;
-    this.decodedAt = received - frame.age_ms;
-    this.root.dataset.index = frame.index;
-    this.showObjects(frame.objects);
-    this.showCues(frame.cues);
-  }
-
-  // Each at its line or zone, below those that it would cover.
-  showLegends(legends, pen, scale) {
-    Object.assign(pen, { textAlign: "left", font: "15px sans-serif" });
-    const [height, taken] = [20, []];
-    for (const legend of legends) {
-      const width = pen.measureText(legend.text).width + 8;
-      const x = Math.max(0, Math.min(legend.x * scale, this.canvas.width - width));
-      let y = Math.max(0, legend.y * scale - height);
-      for (const box of taken.sort((a, b) => a.y - b.y)) {
-        if (box.x < x + width && x < box.x + box.width && Math.abs(box.y - y) < height) y = box.y + height;
-      }
-      taken.push({ x, y, width });
-      pen.fillStyle = legend.colour;
-      pen.fillRect(x, y, width, height);
-      pen.fillStyle = "#000";
-      pen.fillText(legend.text, x + 4, y + height / 2);
-    }
-    this.canvas.ariaLabel = legends.map((legend) => legend.text).join("; ");
-  }
-
-  // Rows are kept, not rebuilt, or a button would vanish between press and release.
-  showObjects(objects) {
-    for (const [id, row] of this.rows) {
-      if (!objects.some((object) => object.id === id)) {
-        row.remove();
-        this.rows.delete(id);
-      }
-    }
-    for (const { id, state, confidence, colour, label, score, moving } of objects) {
-      if (!this.rows.has(id)) {
-        const [row, button] = [element("li"), element("button", "remove")];
-        button.onclick = () => this.send("command", { command: "remove", id });
-        row.append(element("span"), button);
-        row.style.borderColor = colour;
-        this.part(".objects").append(row);
-        this.rows.set(id, row);
-      }
-      const detected = score === null ? "" : `, score ${score.toFixed(2)}`;
-      const text = `${label ?? "object"} ${id}: ${state} ${confidence.toFixed(2)}${detected}${moving ? ", moving" : ""}`;
-      this.rows.get(id).firstChild.textContent = text;
-    }
-  }
-
-  showCues(cues) {
-    this.part(".cues").hidden = !cues;
-    if (!cues) return;
-    this.part(".cues img").src = jpegAddress(cues.jpeg);
-    this.part(".cues figcaption").replaceChildren(...cues.names.map((name) => element("span", name)));
-  }
-
-  showState(state) {
-    const source = state?.sources.find((each) => each.name === this.name);
-    this.reason = source ? REASONS[source.state] : "NO CONNECTION TO STREAMSEG";
-    if (!source) return;
-    this.staleMs = state.stale_ms;
-    this.part(".figures").textContent = `${source.rate.toFixed(1)} results/s, ${source.dropped} dropped`;
-    this.root.classList.toggle("follows", source.follows);
-    this.part(".hint").hidden = !source.follows;
-    this.part(".granularity").hidden = source.granularity === null;
-    if (document.activeElement !== this.slider) this.slider.value = source.granularity;
-    drawGraph(this.part(".graph"), state.nodes.filter((node) => node.source === this.name));
-  }
-
-  // The page keeps its own clock, so the warning appears even when the server has died.
-  showAge() {
-    const age = this.frame ? performance.now() - this.decodedAt : Infinity;
-    const text = age < 1000 ? `${Math.round(age)} ms` : `${(age / 1000).toFixed(1)} s`;
-    this.root.classList.toggle("stale", age > this.staleMs);
-    this.part(".age").textContent = this.frame ? `age ${text}` : "";
-    const words = [this.frame ? `STALE: ${text} old` : "NO RESULT YET", this.reason];
-    if (age > this.staleMs) this.part(".warning").textContent = words.filter(Boolean).join(" · ");
-  }
-
-  listenToPointer() {
-    const band = this.part(".band");
-    let start = null;
-    const corners = (event) => {
-      const bounds = this.canvas.getBoundingClientRect();
-      const x = Math.min(Math.max(event.clientX - bounds.left, 0), bounds.width - 1);
-      const y = Math.min(Math.max(event.clientY - bounds.top, 0), bounds.height - 1);
-      start ??= { x, y };
-      return [Math.min(x, start.x), Math.min(y, start.y), Math.abs(x - start.x), Math.abs(y - start.y)];
-    };
-    this.canvas.onpointerdown = (event) => {
-      if (event.button !== 0 || !this.frame || !this.root.classList.contains("follows")) return;
-      this.canvas.setPointerCapture(event.pointerId);
-      corners(event);
-    };
-    this.canvas.onpointermove = (event) => {
-      if (!start) return;
-      const [left, top, width, height] = corners(event).map((value) => `${value}px`);
-      Object.assign(band.style, { left, top, width, height });
-      band.hidden = false;
-    };
-    this.canvas.onpointercancel = () => {
-      start = null;
-      band.hidden = true;
-    };
-    this.canvas.onpointerup = (event) => {
-      if (!start) return;
-      const shown = corners(event);
-      const box = shown.map((value) => Math.floor((value * this.frame.width) / this.canvas.clientWidth));
-      const { index } = this.frame;
-      this.canvas.onpointercancel();
-      if (Math.max(shown[2], shown[3]) < DRAG_PIXELS) this.send("click", { index, x: box[0], y: box[1] });
-      else this.send("command", { command: "add", box, index });
-    };
-  }
-
+  /** The answer, or nothing if it was refused. */
   async send(action, content) {
-    const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(content) };
-    const response = await fetch(`${action}?${this.query}`, request).catch(() => null);
-    this.part(".error").textContent = response?.ok ? "" : ((await response?.text()) ?? "no connection");
+    const answer = await this.link.send(action, this.name, content).catch((error) => this.refuse(error.message));
+    if (answer) write(this.part(".error"), "");
+    return answer;
+  }
+
+  refuse(reason) {
+    write(this.part(".error"), `Refused: ${reason}`);
+    clearTimeout(this.messageTimer);
+    this.messageTimer = setTimeout(() => write(this.part(".error"), ""), MESSAGE_MS);
+  }
+
+  async adjust(key, value) {
+    this.adjusting++;
+    if (await this.send("command", { command: key, value })) this.settings = { ...this.settings, [key]: value };
+    if (!--this.adjusting) this.showSettings();
+    this.draw();
+  }
+
+  showSettings() {
+    const { granularity } = this.settings;
+    this.part(".granularity").hidden = granularity === undefined;
+    if (granularity !== undefined && !this.adjusting) {
+      this.slider.value = granularity;
+      write(this.part(".granularity output"), (+granularity).toFixed(2));
+    }
+    this.figures.show(this.settings);
+  }
+
+  get isFresh() {
+    const age = performance.now() - (this.film.newest?.decodedAt ?? -Infinity);
+    return this.link.isUp && age <= this.link.status.stale_ms;
+  }
+
+  /** Why the picture is not live, if it is not, and whether that is a fault. */
+  trouble() {
+    const { source: { state, error }, film: { newest, askedSince }, link } = this;
+    if (error) return ["alarm", `FAILED: ${error}`];
+    if (state === "ended") return ["calm", "Ended"];
+    if (this.isFresh) return ["", ""];
+    const reason = link.isUp ? state === "lost" && "THE CAMERA IS LOST" : link.refusal || "NO CONNECTION TO STREAMSEG";
+    if (!reason && !newest && state in WAITS) {
+      this.film.askedSince = performance.now();
+      return ["calm", WAITS[state]];
+    }
+    if (!reason && performance.now() - askedSince < GRACE_MS) return ["calm", "Waiting for a live picture"];
+    const age = newest ? `STALE: ${duration(performance.now() - newest.decodedAt)} old` : "NO RESULT YET";
+    return ["alarm", [age, reason].filter(Boolean).join(" · ")];
+  }
+
+  showHealth(isNews = false) {
+    const { source, frame, film } = this;
+    if (!source || (document.hidden && !isNews)) return;
+    const [mood, words] = this.trouble();
+    const isRunning = this.link.isUp && source.state !== "ended";
+    const changed = mood !== this.root.dataset.mood || isRunning !== this.wasRunning;
+    [this.root.dataset.mood, this.wasRunning] = [mood, isRunning];
+    this.root.classList.toggle("stale", Boolean(mood));
+    write(this.part(".warning"), words);
+    write(this.part(".figures"), isRunning ? `${source.rate.toFixed(1)} results/s, ${source.dropped} dropped` : "");
+    write(this.part(".age"), frame && isRunning ? `age ${duration(performance.now() - frame.decodedAt)}` : "");
+    this.objects.show(film.newest?.objects ?? [], !mood);
+    if (changed || isNews) drawGraph(this.part(".graph"), source.nodes, isRunning);
+    if (changed) this.draw();
+  }
+
+  drawSoon() {
+    this.drawing ??= requestAnimationFrame(() => {
+      this.drawing = null;
+      this.draw();
+    });
+  }
+
+  draw() {
+    const { frame, film, tools, painter } = this;
+    tools.show();
+    write(this.part(".pause"), film.paused ? "Play" : "Pause");
+    write(this.part(".index"), frame ? `frame ${frame.index}` : "");
+    this.part(".badge").hidden = !film.paused;
+    this.root.classList.toggle("blank", !frame);
+    this.showCounts(frame?.counts?.legends ?? []);
+    if (!frame) return;
+    const [show, inPixels] = [this.layers(), (places) => places.map((place) => tools.inPixels(place))];
+    this.part(".stage").style.setProperty("--shape", frame.width / frame.height);
+    painter.paint(frame, this.image, show, tools.selected);
+    this.tags.show(frame, show);
+    for (const { points, colour } of show.raw ? [] : (frame.counts?.figures ?? [])) painter.outline(frame, points, colour);
+    if (this.settings.patch && !show.raw) {
+      const [x, y, width, height] = this.settings.patch;
+      painter.outline(frame, inPixels(rectangle([x, y], [x + width, y + height])), "#30e050", true);
+    }
+    painter.outline(frame, inPixels(tools.sketch), "#fff", true);
+    this.inspect(tools.pointer);
+    this.part(".scan").hidden &&= !frame.scan;
+    if (!this.part(".scan").hidden) drawScan(this.part(".scan canvas"), this.root.dataset.mood ? null : frame.scan);
+    this.showCues(show.cues && this.source.details.includes("cues"), frame.cues);
+  }
+
+  inspect({ place, isByKeys }) {
+    const { frame } = this;
+    const cross = Object.assign(this.part(".cross"), { hidden: !isByKeys });
+    if (!place) return write(this.part(".inspection"), "");
+    Object.assign(cross.style, { left: `${100 * place[0]}%`, top: `${100 * place[1]}%` });
+    const point = this.tools.inPixels(place);
+    const thing = thingAt(frame, point);
+    const status = thing?.kind === "object" && frame.objects.find(({ id }) => id === thing.id);
+    const facts = thing && [
+      `${thing.kind} ${thing.id}`,
+      status?.label,
+      `${thing.area} px`,
+      thing.velocity && `${Math.hypot(...thing.velocity).toFixed(0)} px/s`,
+      status?.ground_position && `${Math.hypot(...status.ground_position).toFixed(2)} m away`,
+      status && !this.root.dataset.mood && describe(status),
+    ];
+    write(this.part(".inspection"), [`x ${point[0]}, y ${point[1]}`, ...(facts ?? [])].filter(Boolean).join(" · "));
+  }
+
+  showCues(isWanted, cues) {
+    this.part(".cues").hidden = !isWanted;
+    this.part(".cues img").hidden = !cues;
+    if (isWanted && cues) this.part(".cues img").src = jpegAddress(cues.jpeg);
+    this.showCueNames((cues?.names ?? ["Cues show while a picked object is tracked."]).map((text) => ({ text })));
   }
 }

@@ -8,7 +8,7 @@ function shape(tag, attributes, text = "") {
 }
 
 /** Nodes come upstream first. Each stands one column right of its furthest input. Late links are dashed. */
-export function drawGraph(svg, nodes) {
+export function drawGraph(svg, nodes, isRunning) {
   const places = new Map();
   const filled = [];
   const [links, boxes] = [[], []];
@@ -31,7 +31,7 @@ export function drawGraph(svg, nodes) {
     boxes.push(
       shape("rect", { x, y, width: WIDTH, height: HEIGHT, rx: 4 }),
       shape("text", { x: x + WIDTH / 2, y: y + 16 }, node.name.split(".").at(-1)),
-      shape("text", { x: x + WIDTH / 2, y: y + 31, class: "numbers" }, numbers),
+      shape("text", { x: x + WIDTH / 2, y: y + 31, class: "numbers" }, isRunning ? numbers : ""),
     );
   }
   for (const node of nodes) {
