@@ -44,6 +44,7 @@ class Stamp(msgspec.Struct, frozen=True):
     header: Header | None = None
     taken_by: tuple[str, ...] = ()  # the lagging branches that were free for this frame
     credit: int = 0  # the most frames that may be under way at once
+    run: str = ""  # see `Result.run`
 
     def age_ms(self) -> float:
         return (time.monotonic() - self.monotonic_time) * 1000
@@ -92,6 +93,7 @@ class Event(msgspec.Struct, frozen=True):
     direction: Direction | None = None
     zone: str | None = None  # for "entered" and "exited"
     dwell: float | None = None  # seconds in the zone for "exited", and in view for "left"
+    run: str = ""
 
 
 class LineCounts(msgspec.Struct, frozen=True):
@@ -145,6 +147,7 @@ class ResultFields(msgspec.Struct):
     header: Header | None = None
     events: list[Event] = []  # these two are there when watching
     counts: Counts | None = None
+    run: str = ""  # no other run has this name; ids, indexes and event numbers count within it
 
 
 class Result(ResultFields, dict=True, kw_only=True):

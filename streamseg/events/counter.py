@@ -223,9 +223,8 @@ class EventCounter:
         thing, stamp = self.tally.things[number], self._stamp
         self.tally.events += 1
         when = stamp.source, stamp.index, stamp.media_time, stamp.wall_time
-        self._events.append(
-            Event(kind, number, self.tally.events, *when, thing.point, thing.label, **details)
-        )
+        facts = kind, number, self.tally.events, *when, thing.point, thing.label
+        self._events.append(Event(*facts, **details, run=stamp.run))
 
 
 def _key(name: str, points: list[Point]) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from streamseg.base.errors import StreamsegError
 from streamseg.base.results import Stamp
-from streamseg.runtime.control import Account, Event, Finished, Work
+from streamseg.runtime.control import Account, Admit, Event, Finished, Work
 from streamseg.runtime.graph import Graph, Vertex
 from streamseg.runtime.links import Credit, Links, Notice, Parcel
 from streamseg.runtime.messages import Message
@@ -43,6 +43,13 @@ class Admission:
         self._lagging: dict[str, Offers] = {}  # the branches that are ready
         for branch in graph.awaited_branches(vertex.name):
             self.open_branch(branch)
+
+    def admit(self, order: Admit) -> None:
+        self._run = order.run
+        if order.branch:
+            self.open_branch(order.branch)
+        else:
+            self.begin_epoch()
 
     def open_branch(self, branch: str) -> None:
         """All its nodes are ready. A frame that it had is given up."""
@@ -130,6 +137,7 @@ class Admission:
                 header=capture.header,
                 taken_by=self._offer(epoch, capture.media_time),
                 credit=self._credit(),
+                run=self._run,
             )
             self._count(capture.number + 1)
             self._counts[_ADMITTED] += 1

@@ -19,6 +19,7 @@ class Admit(Order):
     """Every node of this source is ready. Frames that were under way are given up."""
 
     source: str
+    run: str
     branch: str = ""  # if given, this is about that lagging branch only
 
 

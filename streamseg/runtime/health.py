@@ -1,5 +1,6 @@
 """The run's figures, gathered from heartbeats: for the table, the logs and the metrics."""
 
+import secrets
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -49,6 +50,7 @@ class NodeHealth:
 class Health:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self.run = f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(4)}"
         self.nodes = {vertex.name: NodeHealth() for vertex in graph}
         self.accounts = {name: Account() for name in graph.sources}
         self.errors: dict[str, str] = {}  # why a source ended early

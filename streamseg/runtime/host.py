@@ -114,10 +114,8 @@ class Host:
             if isinstance(runner, Admission):
                 if isinstance(order, control.Drain):
                     runner.drain()
-                elif order == control.Admit(name):
-                    runner.begin_epoch()
                 elif isinstance(order, control.Admit) and order.source == name:
-                    runner.open_branch(order.branch)
+                    runner.admit(order)
         self.busy = True
 
     def wait(

@@ -146,7 +146,7 @@ class Supervisor:
                 continue
             if self._pool.are_ready(self._hosts_of(source, branch)):
                 self._waiting.remove((source, branch))
-                self._order(source, control.Admit(source, branch))
+                self._order(source, control.Admit(source, self.health.run, branch))
                 self.health.began = self.health.began or time.monotonic()
                 if not branch:
                     self._waiting.update((source, b) for b in self.graph.loose_branches(source))

@@ -1,7 +1,6 @@
 """What the page says about the run: each source's state and settings, and the nodes' figures."""
 
 import time
-import uuid
 from collections.abc import Iterator, Mapping
 
 from streamseg.base.results import STALE_MS
@@ -13,7 +12,7 @@ from streamseg.runtime.switchboard import Switchboard
 class Status:
     def __init__(self, board: Switchboard, details: Mapping[str, type[Message]]) -> None:
         self._board, self._details = board, details
-        self.run = uuid.uuid4().hex  # so that a page tells a restart from a pause
+        self.run = board.health.run  # so that a page tells a restart from a pause
         self.has_ended = False
 
     def now(self) -> dict[str, object]:
