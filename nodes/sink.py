@@ -1,7 +1,7 @@
 """The sink: hands results to subscribers, to files, or to the calling program."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +13,8 @@ from streamseg.base.results import Result
 from streamseg.net.broker import Broker
 from streamseg.net.ros import check_topic
 from streamseg.net.tls import Trust
-from streamseg.outputs.claims import claiming
+from streamseg.outputs.chosen import Chosen, check_plan, open_writers
+from streamseg.outputs.recording.plan import Plan
 from streamseg.outputs.registry import OUTPUTS, sink_options
 from streamseg.outputs.writer import Target, Writer
 from streamseg.runtime.messages import Picture, Segmentation
@@ -25,7 +26,7 @@ for _output in OUTPUTS:
 
 
 def _setting(name: str, metavar: str, text: str) -> tuple[str, Any, object]:
-    kind = {"": bool, "ENDPOINT": str | int}.get(metavar, str)  # a bare port is a number
+    kind = {"": bool, "ENDPOINT": str | int, "SECONDS": str | float}.get(metavar, str)
     described = Meta(description=f"{metavar}: {text}" if metavar else text)
     return name, Annotated[kind, described], "" if metavar else False
 
@@ -48,25 +49,23 @@ class Sink(Node):
     def __init__(self, settings: Any, deliver: Callable[[Result], None] | None = None) -> None:
         super().__init__(settings)
         self._deliver = deliver
-        self._outputs = [
-            (output, str(value)) for output in OUTPUTS if (value := getattr(settings, output.name))
+        self._plan = plan = Plan.of(settings)
+        self._chosen = chosen = [
+            Chosen(output, str(value), plan)
+            for output in OUTPUTS
+            if (value := getattr(settings, output.name))
         ]
-        self._paths = [
-            (path, output.destination.is_folder)
-            for output, value in self._outputs
-            if (path := output.destination.path(value))
-        ]
-        self.prints = [out.name for out, value in self._outputs if out.destination.prints(value)]
-        if any(output.needs_picture for output, _ in self._outputs):
+        self.prints = [c.output.name for c in chosen if c.output.destination.prints(c.value)]
+        if any(each.output.needs_picture for each in chosen):
             self.inputs = (Segmentation, Picture)
-        elif any(output.takes_picture for output, _ in self._outputs):
+        elif any(each.output.takes_picture for each in chosen):
             self.inputs, self.optional_inputs = (Segmentation, Picture), (Picture,)
         self._writers: list[Writer] = []
         self._all_open = False
         self._to_close = ExitStack()
 
     def files_written(self) -> list[Path]:
-        return [path for path, _ in self._paths]
+        return [each.path for each in self._chosen if each.path]
 
     def check(self, facts: dict[str, int]) -> None:
         for output in OUTPUTS:
@@ -81,6 +80,7 @@ class Sink(Node):
                 if getattr(self.settings, flag) and not is_used:
                     needs = " or --".join(owners).replace("_", "-")
                     raise StreamsegError(f"--{flag.replace('_', '-')} needs --{needs}")
+        check_plan(self._plan, self._chosen, is_watching="events" in facts)
         if self.settings.ros_prefix:
             check_topic(self.settings.ros_prefix.rstrip("/"))
         self._check_destinations()
@@ -92,8 +92,8 @@ class Sink(Node):
     @contextmanager
     def claim(self) -> Iterator[None]:
         with ExitStack() as claims:
-            for path, is_folder in sorted(self._paths, key=lambda each: each[0].absolute()):
-                claims.enter_context(claiming(path, is_folder))
+            for each in sorted(self._chosen, key=lambda each: Path(each.path or "").absolute()):
+                claims.enter_context(each.claim())
             self._check_destinations()  # another run may have come and gone since `check`
             yield
 
@@ -128,13 +128,11 @@ class Sink(Node):
         self._to_close.close()
 
     def _check_destinations(self) -> None:
-        for output, value in self._outputs:
-            output.destination.check(value, self.settings.overwrite)
+        for each in self._chosen:
+            each.check(self.settings.overwrite)
 
     def _open_writers(self, early: bool, resume: bool) -> None:
-        source, live = self.context.source, self.context.live
-        for output, value in self._outputs:
-            if output.destination.opens_early == early:
-                target = Target(value, self.settings, source, live, resume, self.context)
-                writer = output.load()(target)
-                self._writers.append(self._to_close.enter_context(closing(writer)))
+        context = self.context
+        target = Target("", self.settings, context.source, context.live, resume, context)
+        due = [each for each in self._chosen if each.opens_early == early]
+        self._writers += open_writers(due, target, self._plan, self._to_close)

@@ -25,6 +25,7 @@ class Status(msgspec.Struct, tag="status", frozen=True):
     wall_time: float
     monotonic_time: float
     version: int = VERSION
+    run: str = ""  # that of the last result
 
 
 class _Ground(msgspec.Struct):

@@ -57,7 +57,9 @@ class _Subscription:
                 for message in batch:
                     if isinstance(message, Result):
                         last_result = time.monotonic()
-                        self._latest = Status(message.source, "streaming", True, 0.0, 0.0)
+                        self._latest = Status(
+                            message.source, "streaming", True, 0.0, 0.0, run=message.run
+                        )
                     else:
                         self._latest = message
                 if self._latest.state == "ended" and not self._latest.live:
@@ -85,7 +87,8 @@ class _Subscription:
                         batch = list(self._drain(socket)) if socket.poll(100) else []
                         heard = time.monotonic() if batch else heard
                         yield batch
-                yield [Status(self._latest.source, "silent", True, time.time(), time.monotonic())]
+                times = time.time(), time.monotonic()
+                yield [Status(self._latest.source, "silent", True, *times, run=self._latest.run)]
 
     def _connect(self, context: zmq.Context) -> zmq.Socket:
         socket = context.socket(zmq.SUB)

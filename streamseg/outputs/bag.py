@@ -1,7 +1,17 @@
 """What --ros publishes, and the tables, as ROS 2 messages in an MCAP file."""
 
+import contextlib
+import os
+import struct
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from mcap.data_stream import RecordBuilder
+from mcap.exceptions import McapError
+from mcap.records import Chunk, DataEnd, Footer
+from mcap.stream_reader import StreamReader
+from mcap.writer import MCAP0_MAGIC
 from mcap.writer import Writer as McapWriter
 
 from streamseg.arrays import Image
@@ -19,11 +29,21 @@ _LATCHED = (
 )
 
 
+def _ending() -> bytes:
+    """What makes a whole file, without an index, of the records so far."""
+    builder = RecordBuilder()
+    DataEnd(0).write(builder)
+    Footer(0, 0, 0).write(builder)
+    return bytes(builder.end()) + MCAP0_MAGIC
+
+
 class BagWriter(Writer):
     """A frame from ROS keeps its header. Any other is stamped with the time it was decoded."""
 
     def __init__(self, target: Target) -> None:
-        self._path, self._converter = target.first_part(), Converter(target)
+        is_held_back = target.settings.only_things != ""  # so an old result is not a stale one
+        self._converter = Converter(replace(target, live=target.live and not is_held_back))
+        self._path, self._ended_at = target.first_part(), 0
         self._prefix = "/" + (target.settings.ros_prefix or "streamseg").strip("~/")
         self._tables = Tables(self._converter.store)
         self._channels: dict[str, int] = {}
@@ -32,6 +52,13 @@ class BagWriter(Writer):
             self._file = self._path.open("wb")
             self._writer = McapWriter(self._file)
             self._writer.start(profile="ros2", library="streamseg")
+            self._is_file = self._path.is_file()
+
+    @staticmethod
+    def salvage(path: Path) -> bool:
+        with path.open("rb") as file, contextlib.suppress(McapError, struct.error):
+            return any(isinstance(r, Chunk) for r in StreamReader(file, emit_chunks=True).records)
+        return False
 
     def write(self, result: Result, picture: Image | None) -> None:
         converter = self._converter
@@ -40,10 +67,15 @@ class BagWriter(Writer):
         messages = [*converter.messages(result, picture, header, lambda n: n != RAW_OVERLAY)]
         messages += self._tables.of(result, converter.header(header))
         with writing(self._path):
+            if not self._channels:
+                self._writer.add_metadata("streamseg", {"run": result.run})
             for name, message in messages:
                 channel, time = self._channel(name, message), header.recorded_ns
                 self._writer.add_message(channel, time, converter.serialised(message), time)
             self._file.flush()
+            if self._is_file and self._file.tell() > self._ended_at:
+                self._ended_at = self._file.tell()  # the next records go over the ending
+                os.pwrite(self._file.fileno(), _ending(), self._ended_at)
 
     def close(self) -> None:
         with writing(self._path), self._file:

@@ -8,19 +8,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from streamseg.base.errors import StreamsegError
-from streamseg.outputs.destinations import writing
+from streamseg.outputs.destinations import is_stream, writing
 
 
 @contextlib.contextmanager
-def claiming(path: Path, is_folder: bool) -> Iterator[None]:
+def claiming(path: Path, is_folder: bool, shown: Path | None = None) -> Iterator[None]:
     """Hold an output, without touching what it holds. The kernel lets go if the process dies.
 
     A file's lock is on a hidden file beside it: the output may not exist yet, and on an SMB
     share a lock on it would keep out the sink's own process too.
     """
-    with writing(path):
-        is_stream = path.exists() and not (path.is_file() or path.is_dir())
-    if is_stream:  # a device or a FIFO, which anyone may share
+    if is_stream(path):  # which anyone may share
         yield
         return
     with writing(path):
@@ -30,7 +28,9 @@ def claiming(path: Path, is_folder: bool) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         beside = not is_folder and os.access(folder, os.W_OK, effective_ids=True)
         lock = folder / f".streamseg-{zlib.crc32(os.fsencode(real.name)):x}" if beside else real
-        descriptor = _lock(lock, os.O_RDONLY if is_folder else os.O_WRONLY | os.O_CREAT, path)
+        descriptor = _lock(
+            lock, os.O_RDONLY if is_folder else os.O_WRONLY | os.O_CREAT, shown or path
+        )
     try:
         yield
     finally:

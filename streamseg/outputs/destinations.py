@@ -20,6 +20,12 @@ def writing(path: object) -> AbstractContextManager[None]:
     return failing_to(f"write {path}")
 
 
+def is_stream(path: Path) -> bool:
+    """A device or a FIFO."""
+    with writing(path):
+        return path.exists() and not (path.is_file() or path.is_dir())
+
+
 class Destination:
     """This base takes no value: its option is a switch."""
 
@@ -37,6 +43,11 @@ class Destination:
 
     def check(self, value: str, overwrite: bool) -> None:
         """Raise StreamsegError if it cannot be written to."""
+
+    def check_parts(self, root: Path, example: Path) -> None:
+        """The same for a recording below `root`, which takes only names that are free."""
+        _check_folder(root)
+        _check_folder(example.parent)
 
 
 class Endpoint(Destination):
@@ -72,7 +83,7 @@ class File(Destination):
         return self._or_stdout and Path(value) == STANDARD_OUTPUT
 
     def check(self, value: str, overwrite: bool) -> None:
-        path, suffixes = self.path(value), self._suffixes
+        path = self.path(value)
         if path is None:
             check_standard_output()
             return
@@ -84,7 +95,15 @@ class File(Destination):
             elif not os.access(path, os.W_OK, effective_ids=True):
                 raise StreamsegError(f"cannot write {path}: Permission denied")
             elif path.is_file() and not overwrite:
-                raise StreamsegError(f"{path} exists; pass --overwrite to replace it")
+                raise StreamsegError(f"{path} exists; pass --overwrite to replace it, or --append")
+        self._check_suffix(path)
+
+    def check_parts(self, root: Path, example: Path) -> None:
+        super().check_parts(root, example)
+        self._check_suffix(example)
+
+    def _check_suffix(self, path: Path) -> None:
+        suffixes = self._suffixes
         if suffixes and path.suffix.lower() not in suffixes:
             raise StreamsegError(f"cannot write {path}: its name must end in {', '.join(suffixes)}")
 

@@ -3,7 +3,6 @@
 import io
 import sys
 from collections.abc import Sequence
-from mmap import PROT_READ, mmap
 from pathlib import Path
 
 import msgspec
@@ -11,6 +10,7 @@ import msgspec
 from streamseg.base.results import Result
 from streamseg.outputs import shapes
 from streamseg.outputs.destinations import STANDARD_OUTPUT, writing
+from streamseg.outputs.line_file import LineFile, end_on_a_line
 from streamseg.outputs.writer import Target, Writer
 
 _ENCODER = msgspec.json.Encoder()
@@ -22,15 +22,19 @@ class JsonlWriter(Writer):
     def __init__(self, target: Target) -> None:
         path, self._rle, self._polygons = target.path, target.settings.rle, target.settings.polygons
         self._path = "standard output" if path == STANDARD_OUTPUT else path
-        self._is_file = False
+        self._file: io.FileIO | LineFile
         with writing(self._path):
             if path == STANDARD_OUTPUT:
                 self._file = io.FileIO(sys.stdout.fileno(), "w", closefd=False)
-                return
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = io.FileIO(path, "a" if target.resume else "w")
-            self._is_file = path.is_file()
-            self._drop_partial_line()
+            else:
+                keep = target.resume or target.settings.append
+                self._file = LineFile(path, keep, follows_name=not target.is_part)
+
+    @staticmethod
+    def salvage(path: Path) -> bool:
+        with io.FileIO(path, "a+") as file:
+            end_on_a_line(file)
+        return Writer.salvage(path)
 
     def write(self, result: Result, picture: object) -> None:
         line = memoryview(_ENCODER.encode_lines(self._records(result)))
@@ -39,8 +43,8 @@ class JsonlWriter(Writer):
                 line = line[self._file.write(line) :]
 
     def close(self) -> None:
-        with writing(self._path), self._file:
-            self._drop_partial_line()
+        with writing(self._path):
+            self._file.close()
 
     def _records(self, result: Result) -> Sequence[object]:
         if not (self._rle or self._polygons):
@@ -54,12 +58,6 @@ class JsonlWriter(Writer):
             for row, region in zip(rows, result.regions.values(), strict=True):
                 row["polygons"] = shapes.polygons(result.labels, region)
         return [result.record() | {"regions": rows}]
-
-    def _drop_partial_line(self) -> None:
-        if self._is_file and self._file.tell():
-            with Path(self._path).open("rb") as file, mmap(file.fileno(), 0, prot=PROT_READ) as raw:
-                whole = raw.rfind(b"\n") + 1
-            self._file.truncate(whole)
 
 
 class EventWriter(JsonlWriter):

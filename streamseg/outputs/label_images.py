@@ -15,10 +15,34 @@ from streamseg.outputs.destinations import writing
 from streamseg.outputs.writer import Target, Writer
 from streamseg.vision.davis_palette import PALETTE
 
+PARTIAL = ".partial"  # the name of a PNG until it is whole
 _HEADER_SIZE = 33  # PNG's signature and its IHDR chunk
-_TEXT = b"tEXtSoftware\0streamseg"
-_MARK = struct.pack(">I", len(_TEXT) - 4) + _TEXT + struct.pack(">I", zlib.crc32(_TEXT))
+_BLOCK = 4096  # bytes; what even the smallest file takes of a disk
 _FAST = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP]
+
+
+def _text_chunk(key: bytes, text: bytes) -> bytes:
+    body = b"tEXt" + key + b"\0" + text
+    return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+
+_MARK = _text_chunk(b"Software", b"streamseg")
+
+
+def _seal(run: str, pixels: bytes) -> bytes:
+    return _text_chunk(b"Comment", f"{run} {zlib.crc32(pixels):08x}".encode())
+
+
+def is_sealed(path: Path, run: str) -> bool:
+    """Whether this run wrote the file into a part, and it is unchanged."""
+    try:
+        if not _is_ours(path):
+            return False
+        with path.open("rb") as file:
+            file.seek(_HEADER_SIZE + len(_MARK))
+            return file.read(len(_seal(run, b""))) == _seal(run, file.read())
+    except (FileNotFoundError, PermissionError):
+        return False
 
 
 def davis_png(result: Result) -> bytes:
@@ -38,6 +62,7 @@ class LabelWriter(Writer):
 
     def __init__(self, target: Target) -> None:
         self._folder = folder = target.path
+        self._seals = target.is_part
         with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
             if not target.resume:
@@ -47,10 +72,13 @@ class LabelWriter(Writer):
     def write(self, result: Result, picture: object) -> None:
         png = self._encode(result)
         path = self._folder / f"{result.name or f'{result.index:05d}'}.png"
-        partial = self._folder / ".partial"
+        partial = self._folder / PARTIAL
+        header, pixels = png[:_HEADER_SIZE], png[_HEADER_SIZE:]
+        seal = _seal(result.run, pixels) if self._seals else b""
         with writing(path):
             try:
-                partial.write_bytes(png[:_HEADER_SIZE] + _MARK + png[_HEADER_SIZE:])
+                size = partial.write_bytes(header + _MARK + seal + pixels)
+                self.bytes_written += -(-size // _BLOCK) * _BLOCK
                 partial.replace(path)
             finally:
                 partial.unlink(missing_ok=True)

@@ -22,11 +22,13 @@ log = logging.getLogger(__name__)
 class Publisher(Writer):
     def __init__(self, target: Target) -> None:
         self._source, self._live = target.source, target.live
+        self._run = ""
         self._last_result = time.monotonic()
         self._bound = BoundSocket(zmq.PUB, target.value, "publish", sndhwm=_QUEUE, maxmsgsize=4096)
         self._joined_by = time.monotonic() + _JOIN_SECONDS
 
     def write(self, result: Result, picture: object) -> None:
+        self._run = result.run
         data = published.encode(result)
         if len(data) > published.LARGEST_MESSAGE:
             log.warning("frame %d is too intricate to publish (%d bytes)", result.index, len(data))
@@ -39,7 +41,8 @@ class Publisher(Writer):
         quiet = time.monotonic() - self._last_result
         if state != "streaming" or quiet > _QUIET_SECONDS:
             state = "stalled" if state == "streaming" and quiet > _STALLED_SECONDS else state
-            status = Status(self._source, state, self._live, time.time(), time.monotonic())
+            times = time.time(), time.monotonic()
+            status = Status(self._source, state, self._live, *times, run=self._run)
             self._bound.socket.send(published.encode(status))
 
     def close(self) -> None:

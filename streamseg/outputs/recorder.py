@@ -12,6 +12,18 @@ _FORMATS = {".mov": "mov", ".mkv": "matroska"}
 _TICKS = 90_000  # a second
 _FRAGMENT_MS = 500
 _KEYFRAME_SECONDS = 2.0
+_LONGEST_HEADER = 1024  # bytes
+
+
+def has_frames(path: Path) -> bool:
+    """False of a file that was cut off before its first fragment."""
+    try:
+        with av.open(f"file:{path}", container_options={"probesize": "32"}) as container:
+            return any(packet.size for packet in container.demux())
+    except (av.InvalidDataError, av.EOFError):
+        return False
+    except av.FFmpegError:  # Matroska gives an I/O error for a cut header, but so does a bad disk
+        return path.stat().st_size > _LONGEST_HEADER
 
 
 class Recorder:
@@ -50,6 +62,8 @@ class Recorder:
         assert self._stream
         if self._start is None:
             self._start, self._ticks, self._next_keyframe = time, 0, 0.0
+            with writing(self._path):
+                self._container.start_encoding()  # opens the file, which may be renamed from now on
         else:  # Matroska counts in milliseconds, and no two frames may share one
             self._ticks = max(self._ticks + _TICKS // 1000, round((time - self._start) * _TICKS))
         frame.pts, frame.time_base = self._ticks, Fraction(1, _TICKS)

@@ -27,6 +27,7 @@ class Output:
     needs_picture: bool = False
     takes_picture: bool = False  # if the graph gives the sink one
     needs_events: bool = False
+    appends: bool = False  # a later run can go on in the same file
     extra: str = ""  # that must be installed
 
     @property
@@ -51,12 +52,14 @@ OUTPUTS = [
         File(or_stdout=True),
         ".jsonl:JsonlWriter",
         flags={"rle": "Add COCO RLE to the JSON lines.", "polygons": "Add polygons to them."},
+        appends=True,
     ),
     Output(
         "events",
         "One line of JSON an event, when watching.",
         File(or_stdout=True),
         ".jsonl:EventWriter",
+        appends=True,
         needs_events=True,
     ),
     Output("labels", "One 16-bit PNG a frame.", PngFolder(), ".label_images:LabelWriter"),
@@ -92,6 +95,13 @@ OUTPUTS = [
         extra="mqtt",
     ),
 ]
+_OF_ALL_FILES = [
+    ("overwrite", "", "Replace existing output."),
+    ("append", "", "Go on after existing output."),
+    ("split", "TIME,SIZE", "Record in parts, such as 1h or 500MB; names may hold %Y, %m, %d..."),
+    ("keep", "TIME,SIZE", "Delete each output's oldest parts beyond this, such as 30d,50GB."),
+    ("only_things", "SECONDS", "Record only while things are in view, and so long around it."),
+]
 
 
 def sink_options() -> list[tuple[str, str, str]]:
@@ -102,4 +112,4 @@ def sink_options() -> list[tuple[str, str, str]]:
         options += [(name, "", text) for name, text in output.flags.items()]
         options += [(name, "FILE", text) for name, text in output.files.items()]
         options += [(name, *described) for name, described in output.texts.items()]
-    return [*dict.fromkeys(options), ("overwrite", "", "Replace existing output.")]
+    return [*dict.fromkeys(options), *_OF_ALL_FILES]

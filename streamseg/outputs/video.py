@@ -1,5 +1,7 @@
 """The overlay as H.264 that a browser plays, and labels as lossless 16-bit FFV1 in Matroska."""
 
+from pathlib import Path
+
 import av
 import cv2
 import numpy as np
@@ -9,13 +11,24 @@ from streamseg.base.results import Result
 from streamseg.outputs.annotations import annotate
 from streamseg.outputs.destinations import next_part
 from streamseg.outputs.overlay import overlay
-from streamseg.outputs.recorder import Recorder
+from streamseg.outputs.recorder import Recorder, has_frames
 from streamseg.outputs.writer import Target, Writer
 
 _BT601, _BT709, _LIMITED_RANGE = 6, 1, 1  # FFmpeg's numbers
 
 
-class OverlayWriter(Writer):
+class _VideoWriter(Writer):
+    _recorder: Recorder
+
+    @staticmethod
+    def salvage(path: Path) -> bool:
+        return has_frames(path)
+
+    def close(self) -> None:
+        self._recorder.close()
+
+
+class OverlayWriter(_VideoWriter):
     def __init__(self, target: Target) -> None:
         self._recorder = Recorder(target.first_part(), endless=target.live)
 
@@ -25,28 +38,25 @@ class OverlayWriter(Writer):
         annotate(image, result)
         write_h264(self._recorder, image, result.media_time)
 
-    def close(self) -> None:
-        self._recorder.close()
 
-
-class LabelVideoWriter(Writer):
+class LabelVideoWriter(_VideoWriter):
     """Scaling would spoil labels, so a new frame size begins a new file: out.2.mkv and so on."""
 
     def __init__(self, target: Target) -> None:
         self._path, self._recorder = target.path, Recorder(target.first_part())
 
+    def takes(self, result: Result) -> bool:
+        return self._recorder.size in ((), result.runs.shape[::-1])
+
     def write(self, result: Result, picture: object) -> None:
         size = result.runs.shape[::-1]
-        if self._recorder.size not in ((), size):
+        if not self.takes(result):
             self._recorder.close()
             self._recorder = Recorder(next_part(self._path))
         if not self._recorder.size:
             self._recorder.add_stream("ffv1", size, "gray16le", {})
         frame = av.VideoFrame.from_ndarray(result.labels, "gray16le")
         self._recorder.write(frame, result.media_time)
-
-    def close(self) -> None:
-        self._recorder.close()
 
 
 def write_h264(recorder: Recorder, image: Image, time: float) -> None:

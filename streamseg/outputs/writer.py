@@ -21,6 +21,7 @@ class Target:
     live: bool
     resume: bool  # the sink was restarted, so what is there belongs to this run
     context: Context | None = None  # the sink's
+    is_part: bool = False  # of a recording: `value` is new, and a file will be renamed
 
     @property
     def path(self) -> Path:
@@ -33,6 +34,17 @@ class Target:
 
 class Writer:
     """Made from a `Target`, in the sink's process."""
+
+    bytes_written = 0  # a writer of folders counts them, for --split and --keep
+
+    @staticmethod
+    def salvage(path: Path) -> bool:
+        """Mend a part's file, which may have been cut off. False if nothing is in it."""
+        return path.stat().st_size > 0
+
+    def takes(self, result: Result) -> bool:
+        """False if this result needs a new file."""
+        return True
 
     def write(self, result: Result, picture: Image | None) -> None:
         """`picture` is there if the output is registered with `needs_picture`."""

@@ -1,0 +1,1 @@
+"""Outputs in parts: their names, when one ends, and which are kept."""
