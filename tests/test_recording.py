@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -376,7 +377,7 @@ def test_no_line_is_lost_when_the_file_is_moved_or_removed(tmp_path, record):
 @pytest.mark.parametrize(
     ("text", "limit"),
     [
-        ("90 s", Limit(90)),
+        ("90\u00a0s", Limit(90)),
         ("2 Days, 1.5GB", Limit(172800, 1.5e9)),
         ("1MiB,5mins", Limit(300, 2**20)),
     ],
@@ -392,6 +393,8 @@ def test_times_and_sizes(text, limit):
             ({"split": each}, "takes a time")
             for each in ("6m", "500M", "9", "1,5h", "1h,2h", "5ms")
         ),
+        ({"split": "1h", "labels": "."}, "need a name"),
+        ({"split": "1h", "jsonl": tempfile.gettempdir()}, "is a folder|Permission"),
         ({"split": "0s"}, "at least"),
         ({"keep": "1d"}, "needs --split"),
         ({"split": "2GB", "keep": "1GB"}, "less than one part"),

@@ -87,9 +87,8 @@ class File(Destination):
         if path is None:
             check_standard_output()
             return
+        _check_not_a_folder(path)
         with writing(path):
-            if path.is_dir():
-                raise StreamsegError(f"cannot write {path}: it is a folder")
             if not path.exists():
                 _check_folder(path.parent)
             elif not os.access(path, os.W_OK, effective_ids=True):
@@ -100,6 +99,7 @@ class File(Destination):
 
     def check_parts(self, root: Path, example: Path) -> None:
         super().check_parts(root, example)
+        _check_not_a_folder(example)
         self._check_suffix(example)
 
     def _check_suffix(self, path: Path) -> None:
@@ -124,6 +124,12 @@ class PngFolder(Destination):
 def check_standard_output() -> None:
     if sys.stdout is None:
         raise StreamsegError("cannot write standard output: it is closed")
+
+
+def _check_not_a_folder(path: Path) -> None:
+    with writing(path):
+        if path.is_dir():
+            raise StreamsegError(f"cannot write {path}: it is a folder")
 
 
 def _check_folder(path: Path) -> None:

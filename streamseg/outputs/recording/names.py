@@ -24,7 +24,8 @@ class Names:
         first = next((n for n, step in enumerate(steps) if dated and "%" in step), None)
         if first is None:
             path = user_path(value)
-            path = path.resolve() if path.name in ("", "..") else path
+            if path.name in ("", ".."):
+                raise StreamsegError(f"parts need a name, as in {path / 'NAME'}")
             self.root, self._pattern = path.parent, path.name.replace("%", "%%")
         else:
             self.root, self._pattern = user_path(str(Path(*steps[:first]))), "/".join(steps[first:])

@@ -12,7 +12,7 @@ _SECONDS = {"s": 1, "sec": 1, "second": 1, "min": 60, "minute": 60, "h": 3600, "
 _SECONDS |= {"d": 86400, "day": 86400, "w": 604800, "week": 604800}
 _BYTES = {f"{prefix}b": 1000**power for power, prefix in enumerate("kmgt", 1)}
 _BYTES |= {f"{prefix}ib": 1024**power for power, prefix in enumerate("kmgt", 1)}
-_AMOUNT = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*([a-z]+?)?(?:(?<=[a-z]{3})s)?\s*", re.A)
+_AMOUNT = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*([a-z]+?)?(?:(?<=[a-z]{3})s)?\s*")
 _LONGEST_MARGIN = 600  # seconds
 
 
