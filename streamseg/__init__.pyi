@@ -1,3 +1,4 @@
+from .api.archives.jobs import Job, Outcome, archive
 from .api.push import Segmenter, Tracker, Watcher
 from .api.streams import Tracking, segment, track, watch
 from .base.detections import Detection
@@ -13,11 +14,13 @@ __all__ = [
     "Detection",
     "Event",
     "Frame",
+    "Job",
     "LineCounts",
     "Message",
     "Node",
     "NodeSettings",
     "ObjectStatus",
+    "Outcome",
     "Picture",
     "Region",
     "Result",
@@ -29,6 +32,7 @@ __all__ = [
     "Tracking",
     "Watcher",
     "ZoneCounts",
+    "archive",
     "segment",
     "subscribe",
     "track",

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -37,6 +38,8 @@ COMMANDS = [
 @pytest.fixture
 def folder(tmp_path, frames):
     write_video(tmp_path / "drive.mp4", [cv2.resize(frame, (640, 384)) for frame in frames])
+    (tmp_path / "footage").mkdir()
+    shutil.copy(tmp_path / "drive.mp4", tmp_path / "footage" / "gate.mp4")
     return tmp_path
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import sys
 import tempfile
 from importlib.metadata import version as installed_version
 from pathlib import Path
@@ -13,6 +12,7 @@ import typer
 from setproctitle import setproctitle
 
 from streamseg.api import presets
+from streamseg.api.graphs import load_graph
 from streamseg.base.errors import StreamsegError, redact
 from streamseg.cli.console import say, show_logs
 from streamseg.cli.describing import describe_graph, describe_node_types
@@ -20,16 +20,14 @@ from streamseg.cli.options import flag, option, with_shared_options
 from streamseg.cli.running import run_graph
 from streamseg.cli.streams import print_out, standard_streams
 from streamseg.net.ros import ARGUMENTS_VARIABLE
-from streamseg.runtime import graph_file
 from streamseg.runtime.graph import Graph
 from streamseg.runtime.graph_file import Tables
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
-Source = Annotated[
-    str,
-    typer.Argument(help="A video, image, folder, bag, URL, ros:TOPIC, pipe, device or camera."),
-]
+_ARCHIVE = "Several videos, or a folder of them, are an archive: put {name} in each output."
+_SOURCE = "A video, image, folder, bag, URL, ros:TOPIC, pipe, device or camera."
+Sources = Annotated[list[str], typer.Argument(metavar="SOURCE", help=f"{_SOURCE} {_ARCHIVE}")]
 Preset = Annotated[str, typer.Option(metavar="NAME", help="default, paper or learned.")]
 Assist = Annotated[bool, flag("--assist", "Let SAM turn boxes and points into masks.")]
 
@@ -51,15 +49,15 @@ def _program(
 
 @app.command()
 @with_shared_options
-def segment(source: Source, preset: Preset = "default", **options: Any) -> int:
+def segment(sources: Sources, preset: Preset = "default", **options: Any) -> int:
     """Split a video into regions that keep their ids."""
-    return _run(presets.region_tables(preset), uri=source, **options)
+    return _run(presets.region_tables(preset), sources, **options)
 
 
 @app.command()
 @with_shared_options
 def track(
-    source: Source,
+    sources: Sources,
     mask: Annotated[str | None, option("PNG", "The objects in the first frame.")] = None,
     box: Annotated[list[str] | None, option("X,Y,W,H", "Around an object; may repeat.")] = None,
     point: Annotated[list[str] | None, option("X,Y", "On an object; may repeat.")] = None,
@@ -75,13 +73,13 @@ def track(
     boxes = [_numbers(text, "--box", "X,Y,W,H") for text in box or ()]
     points = [_numbers(text, "--point", "X,Y") for text in point or ()]
     starts = {"mask": mask, "boxes": boxes, "points": points, "auto": auto}
-    return _run(presets.object_tables(preset), uri=source, assist=assist, **starts, **options)
+    return _run(presets.object_tables(preset), sources, assist=assist, **starts, **options)
 
 
 @app.command()
 @with_shared_options
 def watch(
-    source: Source,
+    sources: Sources,
     line: Annotated[
         list[str] | None, option("NAME=X1,Y1,X2,Y2", "Count what crosses it; may repeat.")
     ] = None,
@@ -103,23 +101,25 @@ def watch(
     figures = {"lines": _by_name(line, "line"), "zones": _by_name(zone, "zone")}
     options["detect"] = detect if detector is None else detector
     options |= {"classes": ",".join(classes) if classes else None, "assist": assist}
-    return _run(presets.watch_tables(preset), uri=source, **figures, **options)
+    return _run(presets.watch_tables(preset), sources, **figures, **options)
 
 
 @app.command()
 @with_shared_options
 def run(
     graph: Annotated[Path, typer.Argument(help="A TOML file, or the name of a shipped graph.")],
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="SOURCE", help=f"In place of source.uri. {_ARCHIVE}"),
+    ] = None,
     check: Annotated[bool, flag("--check", "Validate and draw the graph; run nothing.")] = False,
     **options: Any,
 ) -> int:
     """Run a graph file."""
-    is_name = str(graph).isidentifier() and not graph.exists()
-    tables = graph_file.load_shipped(str(graph)) if is_name else graph_file.load(graph)
-    sys.path.append(str(graph.absolute().parent))  # nodes of one's own may live beside the file
+    tables = load_graph(graph)
     if not check:
-        return _run(tables, **options)
-    checked = _graph(tables, options)
+        return _run(tables, sources or [], **options)
+    checked = Graph(_configured(tables, sources or [], options))
     checked.check(inputs_needed=False)
     print_out(describe_graph(checked))
     return 0
@@ -143,7 +143,7 @@ def demo(
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "scene.mp4")
         write_frames(path, passing_scene() if watch else scene())
-        status = _run(tables, uri=str(path), **options)
+        status = _run(tables, [str(path)], **options)
     if options["video"]:
         say(f"the overlay is in {Path(options['video']).resolve()}")
     return status
@@ -192,7 +192,7 @@ def _by_name(texts: list[str] | None, kind: str) -> dict[str, str]:
     return figures
 
 
-def _graph(tables: Tables, options: dict[str, Any]) -> Graph:
+def _configured(tables: Tables, sources: list[str], options: dict[str, Any]) -> Tables:
     show_logs(options["verbose"])
     settings = {}
     for assignment in options["settings"] or ():
@@ -200,11 +200,21 @@ def _graph(tables: Tables, options: dict[str, Any]) -> Graph:
         if not equals:
             raise StreamsegError(f"--set takes NODE.KEY=VALUE, not {assignment!r}")
         settings[path.strip()] = value
-    return Graph(presets.configure(tables, options, settings, not options["single_process"]))
+    options = options | {"uri": sources[0] if len(sources) == 1 else None}
+    return presets.configure(tables, options, settings, not options["single_process"])
 
 
-def _run(tables: Tables, **options: Any) -> int:
-    return run_graph(_graph(tables, options), options["metrics"])
+def _run(tables: Tables, sources: list[str], **options: Any) -> int:
+    from streamseg.cli.archives import is_archive, run_archive
+
+    tables = _configured(tables, sources, options)
+    if options["jobs"] is not None and options["jobs"] < 1:
+        raise StreamsegError(f"--jobs is 1 or more, not {options['jobs']}")
+    if not is_archive(tables, sources):
+        return run_graph(Graph(tables), options["metrics"])
+    if options["metrics"]:
+        raise StreamsegError("--metrics is for one source, not for an archive")
+    return run_archive(tables, sources, options["jobs"])
 
 
 @standard_streams()

@@ -4,10 +4,11 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.progress import MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from streamseg.base.errors import redact
@@ -27,10 +28,11 @@ class _LogLines(logging.Handler):
 
 
 def say(text: str) -> None:
-    _print(redact(text))
+    say_plainly(redact(text))
 
 
-def _print(text: str) -> None:
+def say_plainly(text: str) -> None:
+    """For text that holds no password."""
     with contextlib.suppress(OSError):  # after SIGHUP there is no terminal
         console.print(f"streamseg: {text}", soft_wrap=True)
 
@@ -44,7 +46,7 @@ def show_logs(verbose: bool) -> None:
 def showing(health: Health) -> Iterator[Callable[[], None]]:
     """Yields a function to call often. It redraws a terminal, or else logs now and then."""
     live = any(source.live for source in health.graph.sources.values())
-    draw = (lambda: _health_tables(health)) if live else _progress_bars(health)
+    draw = (lambda: _health_tables(health)) if live else _source_bars(health)
     screen = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
     period = _REDRAW_SECONDS if console.is_terminal else _LOG_SECONDS
     due = time.monotonic() + (0 if console.is_terminal else period)
@@ -92,13 +94,13 @@ def summarise(health: Health) -> None:
             + (f"; {account.damaged} damaged" if account.damaged else "")
         )
     for name, node in health.nodes.items():
-        for line in _count_lines(node.report.counts) if node.report.counts else ():
-            _print(f"{name}: {line}")  # a name may look like a login, but is none
+        for line in count_lines(node.report.counts) if node.report.counts else ():
+            say_plainly(f"{name}: {line}")  # a name may look like a login, but is none
         if mqtt := node.report.mqtt:
             say(f"{name}: MQTT: {mqtt.sent} events sent, {mqtt.unsent + mqtt.waiting} not sent")
 
 
-def _count_lines(counts: Counts) -> Iterator[str]:
+def count_lines(counts: Counts) -> Iterator[str]:
     yield f"{counts.appeared} appeared, {counts.left} left"
     for name, line in counts.lines.items():
         ways = ", ".join(f"{number} {way}" for way, number in line.crossed.items())
@@ -108,8 +110,25 @@ def _count_lines(counts: Counts) -> Iterator[str]:
         yield f"zone {printable(name)}: {visits}"
 
 
-def _progress_bars(health: Health) -> Callable[[], RenderableType]:
-    bars = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())
+def progress_bars(**options: Any) -> Progress:
+    _, *columns = Progress.get_default_columns()
+    name = TextColumn("{task.description}", markup=False)
+    return Progress(name, *columns, MofNCompleteColumn(), TimeElapsedColumn(), **options)
+
+
+@contextlib.contextmanager
+def drawing(bars: Progress) -> Iterator[None]:
+    with contextlib.suppress(OSError):
+        bars.start()
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            bars.stop()
+
+
+def _source_bars(health: Health) -> Callable[[], RenderableType]:
+    bars = progress_bars()
     tasks = {source: bars.add_task(source, total=None) for source in health.accounts}
 
     def draw() -> RenderableType:

@@ -39,6 +39,10 @@ def _shared(
     settings: Annotated[list[str] | None, option("NODE.KEY=VALUE", "A setting.", "--set")] = None,
     control: Annotated[str | None, option("ENDPOINT", "Take commands on this socket.")] = None,
     metrics: Annotated[str | None, option("[HOST:]PORT", "Serve Prometheus metrics.")] = None,
+    jobs: Annotated[
+        int | None,
+        option("N", "How many videos of an archive to run at once; one a core if unset."),
+    ] = None,
     single_process: Annotated[bool, flag("--single-process", "Start no other process.")] = False,
     verbose: Annotated[bool, flag("--verbose", "Log the tracebacks of failed nodes.")] = False,
 ) -> None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from streamseg.cli.console import say, showing, summarise
 from streamseg.runtime.graph import Graph
@@ -43,13 +43,19 @@ def _draining_on_signals(supervisor: Supervisor) -> Iterator[list[int]]:
         if impatient or compiling_here:
             raise KeyboardInterrupt
 
+    with handling_signals(handle), contextlib.suppress(KeyboardInterrupt):
+        yield signals
+
+
+@contextlib.contextmanager
+def handling_signals(handle: Callable[[int, object], None]) -> Iterator[None]:
+    """Those that ask a program to stop."""
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as nohup asks
         numbers.append(signal.SIGHUP)
     previous = {number: signal.signal(number, handle) for number in numbers}
     try:
-        with contextlib.suppress(KeyboardInterrupt):
-            yield signals
+        yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

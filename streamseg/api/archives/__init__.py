@@ -1,0 +1,1 @@
+"""Many videos, each with outputs of its own."""
