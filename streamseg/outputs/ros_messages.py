@@ -85,7 +85,7 @@ class Converter:
         raw, compressed = is_wanted(RAW_OVERLAY), is_wanted(JPEG_OVERLAY)
         if not (raw or compressed):
             return
-        painted = overlay(picture, result.labels)
+        painted = overlay(picture, result.runs)
         annotate(painted, result)
         if raw:
             yield RAW_OVERLAY, self._image(header, painted, "bgr8")

@@ -34,7 +34,7 @@ class OverlayWriter(_VideoWriter):
 
     def write(self, result: Result, picture: Image | None) -> None:
         assert picture is not None
-        image = overlay(picture, result.labels)
+        image = overlay(picture, result.runs)
         annotate(image, result)
         write_h264(self._recorder, image, result.media_time)
 
