@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
-from streamseg.arrays import IntMatrix, Matrix
+from streamseg.arrays import NO_MATRIX, IntMatrix, Matrix
 from streamseg.base.errors import StreamsegError
 from streamseg.base.results import Stamp
 from streamseg.nodes.features import Features
@@ -19,6 +19,8 @@ from streamseg.vision.description import SuperpixelGraph
 # the latency. So the wait is turned into frames at this rate; a faster camera fills a clip sooner.
 _FASTEST_FPS = 60
 _LEAST_HELD = 2  # however short the wait: this credit also keeps the other nodes busy
+_LONGEST_SECONDS = 0.5  # between clips, however slow the camera
+_LIVE_KEYS = 3  # new ones a clip at most: a live scene's first cut is a poor one, of one frame
 MOST_DENSE_SUPERPIXELS = 4000  # a clip; an n x n matrix of them takes 64 MB
 
 Wait = Annotated[float, Meta(ge=0, description="for a clip to fill; {live = N} exempts files")]
@@ -30,8 +32,12 @@ class Observations(ClipMessage, frozen=True):
 
 
 class Clip(ClipMessage, frozen=True):
-    stamps: list[Stamp]
+    """Without graphs, it only passes its frames on."""
+
+    stamps: list[Stamp]  # of the new frames
+    places: list[int | None]  # of each one's graph
     graphs: list[SuperpixelGraph]
+    is_late: bool  # it ended with the frame before its one new frame
 
 
 class LiveOnly(Struct, frozen=True, forbid_unknown_fields=True):
@@ -41,9 +47,11 @@ class LiveOnly(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ClipSettings(NodeSettings, frozen=True):
-    length: Annotated[int, Meta(ge=1, le=16, description="frames a clip")] = 6
-    overlap: Annotated[int, Meta(ge=0, description="frames shared with the previous clip")] = 1
-    max_wait_ms: Wait | LiveOnly = LiveOnly(45.0)
+    length: Annotated[
+        int, Meta(ge=1, le=16, description="frames a clip; it ends on a keyframe")
+    ] = 6
+    overlap: Annotated[int, Meta(ge=0, description="keyframes shared with the previous clip")] = 1
+    max_wait_ms: Wait | LiveOnly = LiveOnly(0.0)
 
     def __post_init__(self) -> None:
         if self.overlap >= self.length:
@@ -51,7 +59,11 @@ class ClipSettings(NodeSettings, frozen=True):
 
 
 class ClipBuffer(Node):
-    """Overlapping clips, none of which spans a scene cut."""
+    """Overlapping clips of keyframes, none of which spans a scene cut.
+
+    The tracker needs only the cut of a clip's last frame, so the others pass at once. Frames wait
+    for their clip only at a scene's start, or if a node wishes for "all_parts".
+    """
 
     Settings = ClipSettings
     settings: ClipSettings
@@ -72,38 +84,70 @@ class ClipBuffer(Node):
         facts["clip_superpixels"] = self.settings.length * facts.get("superpixels", 0)
 
     def reset(self) -> None:
-        self._frames: list[Features] = []
-        self._new = self._number = 0
+        self._keys: list[Features] = []  # of the coming clip
+        self._held: list[Features] = []
+        self._numbers = [0, 0]  # of those that only pass frames on, and of real clips
+        self._count, self._closed_at = 0, 0.0
+        self._is_first, self._is_owed = True, False
 
     def process(self, features: Features) -> Iterator[Message]:
         if features.scene_start:
             yield from self.flush()
-            self._frames = []
-        self._frames.append(features)
-        self._new += 1
-        too_many = self._new > self.frames_held(self.context.live)
-        if too_many or len(self._frames) == self.settings.length or self._is_urgent(features):
-            yield from self.flush()
+            self._keys, self._count, self._is_first, self._is_owed = [], 0, True, False
+        self._held.append(features)
+        if self._is_owed:
+            yield from self._close(True)
+        self._count += 1
+        self._keys += [features] if features.graph else []
+        is_full, stamp = self._count >= self.settings.length, features.stamp
+        if self._is_first or "all_parts" in self.context.wishes:
+            if (
+                is_full
+                or len(self._held) > self.frames_held(self.context.live)
+                or self._is_urgent()
+            ):
+                yield from self.flush()
+            return
+        # Links that flow has carried further than a clip's length join what does not belong.
+        oldest = stamp.sequence - self.settings.length
+        self._keys = [key for key in self._keys if key.stamp.sequence >= oldest]
+        is_due = is_full or stamp.media_time - self._closed_at >= _LONGEST_SECONDS
+        is_due |= self.context.live and len(self._keys) - self.settings.overlap >= _LIVE_KEYS
+        is_due &= features.graph is not None
+        # A keyframe is slow enough, so live its clip goes with the next frame, if one is worked on.
+        is_put_off = is_due and (not self._held or (self.context.live and stamp.has_changed))
+        if self._held:
+            yield from self._close(is_due and not is_put_off)
+        self._is_owed = is_put_off
 
-    def _is_urgent(self, latest: Features) -> bool:
+    def _is_urgent(self) -> bool:
         """Whether waiting for one more frame would keep the oldest waiting too long."""
-        limit = self._limit_ms(self.context.live)
+        limit, latest = self._limit_ms(self.context.live), self._held[-1]
         if limit is None:
             return False
-        waited = latest.stamp.media_time - self._frames[-self._new].stamp.media_time
-        return latest.scene_start or 1000 * (waited + latest.seconds) > limit
+        waited = latest.stamp.media_time - self._held[0].stamp.media_time
+        return latest.scene_start or 1000 * (waited + latest.seconds) >= limit
 
     def flush(self) -> Iterator[Message]:
-        if not self._new:
-            return
-        frames = self._frames
-        head = frames[-1].stamp, self._number, self._new
-        graphs = [frame.graph for frame in frames]
-        histograms = np.concatenate([frame.histograms for frame in frames])
-        yield Observations(*head, histograms, spatial_pairs(graphs))
-        yield Clip(*head, [frame.stamp for frame in frames], graphs)
-        self._frames = frames[max(0, len(frames) - self.settings.overlap) :]
-        self._new, self._number = 0, self._number + 1
+        if self._held:
+            yield from self._close(any(frame.graph for frame in self._held))
+
+    def _close(self, is_clip: bool) -> Iterator[Message]:
+        held, keys, self._held = self._held, self._keys if is_clip else [], []
+        head = held[-1].stamp, self._numbers[is_clip], len(held)
+        self._numbers[is_clip] += 1
+        graphs = [key.graph for key in keys if key.graph]
+        places = {key.stamp.sequence: place for place, key in enumerate(keys)}
+        histograms, pairs = NO_MATRIX, np.zeros((0, 2), np.int32)
+        if is_clip:
+            histograms, pairs = np.concatenate([k.histograms for k in keys]), spatial_pairs(graphs)
+            self._keys = keys[max(0, len(keys) - self.settings.overlap) :]
+            self._count = len(self._keys)
+            self._is_first, self._closed_at = False, held[-1].stamp.media_time
+        yield Observations(*head, histograms, pairs)
+        stamps = [frame.stamp for frame in held]
+        yield Clip(*head, stamps, [places.get(s.sequence) for s in stamps], graphs, self._is_owed)
+        self._is_owed = False
 
 
 def check_dense(facts: dict[str, int], setting: str) -> None:

@@ -42,6 +42,9 @@ class Embedder(Node):
     outputs = (Embedding,)
     stateless = True
 
+    def wishes(self) -> dict[str, bool]:
+        return {"all_superpixels": True}  # which carry its features from frame to frame
+
     def check(self, facts: dict[str, int]) -> None:
         self.settings.fetch()  # a download may take longer than a starting node is given
 
@@ -50,6 +53,6 @@ class Embedder(Node):
 
     def process(self, picture: Picture, superpixels: Superpixels) -> Iterator[Embedding]:
         built_in, rows = not self.settings.model, None
-        if superpixels.is_key:
+        if superpixels.is_embedded and picture.stamp.repeats is None:
             rows = embed_superpixels(self._network, picture.image, superpixels.labels, built_in)
         yield Embedding(picture.stamp, rows)

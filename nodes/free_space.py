@@ -10,12 +10,13 @@ from msgspec import Meta
 
 from streamseg.arrays import ByteMap
 from streamseg.base.metres import BLOCKED, FREE, UNKNOWN
-from streamseg.base.results import Runs
+from streamseg.base.results import Region, Runs
 from streamseg.ground.camera import GroundCamera
 from streamseg.ground.finder import GroundFinder, ground_ends
 from streamseg.ground.parameters import CUTTING
 from streamseg.ground.perspective import calibrated, guessed
 from streamseg.nodes.calibration import Calibration, CameraSettings
+from streamseg.nodes.skipping import Skipper
 from streamseg.runtime.messages import Picture, Segmentation
 from streamseg.runtime.node import Node, NodeSettings, Share
 from streamseg.vision import runs as run_tools
@@ -66,10 +67,24 @@ class FreeSpace(Node):
 
     def reset(self) -> None:
         self._finder = GroundFinder(self.settings.patch, self.settings.tolerance / _USUAL_TOLERANCE)
+        self._skipper = Skipper[None]()
+        self._shown: Runs | None = None
 
     def process(
         self, picture: Picture, things: Segmentation | None = None
     ) -> Iterator[Segmentation]:
+        stamp, shown = picture.stamp, things.runs if things else None
+        may_skip = run_tools.are_equal(shown, self._shown)
+        if self._skipper.due(stamp, None, may_skip):
+            self._shown, self._found = shown, self._find(picture, things)
+        ground, ends, own = self._found
+        labels = things or Segmentation(stamp, *own, stamp.sequence == 0)
+        yield msgspec.structs.replace(labels, ground=ground).with_extras(ground_ends=ends)
+
+    def _find(
+        self, picture: Picture, things: Segmentation | None
+    ) -> tuple[Runs, list[int], tuple[Runs, list[Region]]]:
+        """The ground's states, where it ends, and itself as labels with their table."""
         stamp, image, ignored = picture.stamp, picture.image, picture.ignored
         small = shrink(image, reduced_shape(image.shape, CUTTING.pixels))
         if stamp.sequence == 0:
@@ -96,13 +111,9 @@ class FreeSpace(Node):
         if ignored:  # the robot's own body is neither ground nor an obstacle
             passable = run_tools.blank(ground, ignored, FREE)
             ground = run_tools.blank(ground, ignored, UNKNOWN)
-        if things is None:
-            runs = _only_free(ground)
-            colour = cv2.mean(small, (states == FREE).view(np.uint8))
-            row = region_row(1, run_tools.measure(runs, 2)[1], colour, (0, 0), self._born)
-            things = Segmentation(stamp, runs, [row] if row.area else [], stamp.sequence == 0)
-        ends = ground_ends(_only_free(passable).decode())
-        yield msgspec.structs.replace(things, ground=ground).with_extras(ground_ends=ends)
+        runs, colour = _only_free(ground), cv2.mean(small, (states == FREE).view(np.uint8))
+        row = region_row(1, run_tools.measure(runs, 2)[1], colour, (0, 0), self._born)
+        return ground, ground_ends(_only_free(passable).decode()), (runs, [row] if row.area else [])
 
 
 def _reduced(runs: Runs, shape: tuple[int, ...]) -> ByteMap:

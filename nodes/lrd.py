@@ -57,7 +57,7 @@ class LowRankSolver(Node):
     def process(self, clip: Observations) -> Iterator[Affinity]:
         settings, rows = self.settings, clip.histograms
         head = clip.stamp, clip.number, clip.new_frames
-        if not settings.iterations:  # Z = X^T X
+        if not (settings.iterations and rows.size):  # Z = X^T X
             yield Affinity(*head, rows.T, rows.T, np.ones(rows.shape[1], np.float32))
             return
         if settings.enhancement == "all":

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from streamseg.arrays import ByteMap, Image
 from streamseg.movers.finder import PARK_SECONDS, MoverFinder
+from streamseg.nodes.skipping import Skipper
 from streamseg.runtime.messages import Frame, Message
 from streamseg.runtime.node import Node, NodeSettings
 
@@ -39,6 +40,11 @@ class MoverNode(Node):
         # It outlasts an epoch, or whoever stands still at a reconnection would become background.
         self._finder = MoverFinder(self.settings.park_seconds, self.settings.flow)
 
+    def reset(self) -> None:
+        self._skipper = Skipper[Frame]()
+
     def process(self, frame: Frame) -> Iterator[MoverMask]:
-        movers = self._finder.update(frame.image, frame.stamp.media_time)
+        for each in self._skipper.due(frame.stamp, frame):
+            self._movers = self._finder.update(each.image, each.stamp.media_time)
+        movers = self._movers
         yield MoverMask(frame.stamp, frame.image, movers.mask, movers.is_fixed, movers.restless)

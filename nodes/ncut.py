@@ -18,8 +18,9 @@ from streamseg.runtime.node import Node, NodeSettings
 
 
 class Parts(Message, frozen=True):
-    cut: FrameCut
+    cut: FrameCut | None  # None for a frame that passed before its clip was cut
     relaxed: RelaxedCut | None = None  # with the first new frame of a clip, if it joins all pairs
+    is_late: bool = False  # the cut is of the frame before
 
 
 class NcutSettings(NodeSettings, frozen=True):
@@ -53,14 +54,19 @@ class NcutLabeler(Node):
             check_dense(facts, 'graph = "all"')
 
     def process(self, clip: Clip, affinity: Affinity) -> Iterator[Parts]:
+        if not clip.graphs:
+            yield from (Parts(stamp, None) for stamp in clip.stamps)
+            return
         granularity = self.settings.granularity
+        places = [len(clip.graphs) - 1] if clip.is_late else clip.places
+        first = next(place for place in places if place is not None)
         count = max(2, round(self.settings.parts * 9 ** (granularity - 0.5)))
         starts, relaxed = frame_starts(clip.graphs), None
         if self.settings.graph == "all":
             weights = dense_affinity(affinity.basis, affinity.coefficients)
             spectrum = relax(favour_neighbours(weights, clip.graphs, self.settings.locality), count)
             labels = spectral_ncut(spectrum)
-            relaxed = RelaxedCut(spectrum, starts[-clip.new_frames - 1 :])
+            relaxed = RelaxedCut(spectrum, starts[first:])
             contrasts = [np.zeros_like(graph.lengths) for graph in clip.graphs]
         else:
             points = affinity_vectors(affinity.coefficients, affinity.singular_values)
@@ -68,8 +74,10 @@ class NcutLabeler(Node):
                 points = np.zeros_like(points)
             labels, contrasts = over_cut(clip.graphs, points, count)
         parts = np.split(labels, starts[1:-1])
-        first, last = len(parts) - clip.new_frames, len(parts) - 1
-        for i in range(first, last + 1):
-            previous = parts[i - 1] if i else labels[:0]
-            cut = FrameCut(parts[i], contrasts[i], previous, granularity, i == first, i == last)
-            yield Parts(clip.stamps[i], cut, relaxed if i == first else None)
+        for stamp, i in zip(clip.stamps, places, strict=True):
+            if i is None:
+                yield Parts(stamp, None)
+                continue
+            previous, is_last = parts[i - 1] if i else labels[:0], i == len(parts) - 1
+            cut = FrameCut(parts[i], contrasts[i], previous, granularity, i == first, is_last)
+            yield Parts(stamp, cut, relaxed if i == first else None, clip.is_late)

@@ -9,10 +9,10 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from msgspec import Meta
 
-from streamseg.arrays import Field, Image, LabelMap
+from streamseg.arrays import NO_LABELS, Field, Image, LabelMap
 from streamseg.base.errors import StreamsegError
 from streamseg.base.paths import user_path
-from streamseg.base.results import Stamp
+from streamseg.base.results import ObjectStatus, Region, Runs, Stamp
 from streamseg.nodes.embedding import NetworkSettings
 from streamseg.nodes.late_evidence import Detections, Outlines, Prompt, Prompts
 from streamseg.nodes.object_commands import (
@@ -27,6 +27,7 @@ from streamseg.nodes.object_commands import (
     fitted,
     read_mask,
 )
+from streamseg.nodes.skipping import Skipper
 from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.objects import drawing, masks
 from streamseg.objects.auto_start import AutoStart
@@ -46,6 +47,7 @@ log = logging.getLogger(__name__)
 
 _QUEUED_MS, _MOST_HURRIED = 15, 3  # a frame's age on arrival, and how many such in a row
 _UNHEARD_SECONDS = 15.0  # from the last frame that a detector answered, until things go unseen
+_AWAKE_SECONDS = 2.0  # after a start or evidence, in which no frame is skipped
 _LIVE_PROMPTS = 1  # at a time, so that a click does not wait behind a crowd
 _MOST_SALIENCY_SUPERPIXELS = 4000  # spatial saliency compares all pairs
 
@@ -101,6 +103,9 @@ class ObjectTracker(Node):
         kind.__name__.lower(): kind for kind in (Add, Correct, Update, Remove, Restore, Pick)
     }
 
+    def wishes(self) -> dict[str, bool]:
+        return {"all_superpixels": True} if self.settings.temporal or self.settings.spatial else {}
+
     def files_read(self) -> list[Path]:
         path = user_path(self.settings.mask)
         return [path, path.parent] if self.settings.mask else []
@@ -146,26 +151,47 @@ class ObjectTracker(Node):
             self._config(), checkpoint, records, bool(self.late_sources), self.context.live
         )
         self._auto_start = AutoStart()
+        if not (self.context.is_commanded or self.late_sources or self.settings.auto):
+            self._tracker.history.most_frames = 2
 
     def reset(self) -> None:
         self._tracker.interrupt()
         self._hurried, self._heard_until = 0, -np.inf
         self._auto_start.interrupt()
         self._light = LightMonitor()
+        self._skipper, self._was_told = Skipper[tuple[Picture, Any]](), True
 
-    def process(self, picture: Picture, pieces: Any) -> Iterator[Message]:
+    def process(self, picture: Picture, cues: Any) -> Iterator[Message]:
+        stamp, history = picture.stamp, self._tracker.history
+        if self._was_told:
+            self._was_told, self._awake_until = False, stamp.media_time + _AWAKE_SECONDS
+        may_skip = stamp.media_time > self._awake_until and self._tracker.may_rest
+        for each in self._skipper.due(stamp, (picture, cues), may_skip):
+            self._found = self._tabulate(each[0], self._advance(*each))
+        newest = history.at(None)
+        newest.last_index = stamp.index
+        newest.is_awaited |= self.context.is_coming(Detections, stamp)
+        runs, regions, statuses = self._found
+        is_blind = Detections in self.late_sources and stamp.media_time > self._heard_until
+        is_blind &= self.context.live  # a file waits for its detector
+        yield Segmentation(stamp, runs, regions, stamp.sequence == 0, statuses, is_blind=is_blind)
+        if self.context.is_watched(Evidence):
+            yield from self._evidence(stamp)
+        if self.context.is_wanted(Prompts, stamp):
+            yield self._prompts(stamp)
+
+    def _advance(self, picture: Picture, pieces: Any) -> VideoFrame:
         frame = self._frame(picture, pieces.image, pieces.lab, pieces.greyness)
         frame.superpixels = pieces.labels
         self._tracker.update(frame)
-        return self._results(picture, frame)
+        return frame
 
     def _frame(self, picture: Picture, small: Image, lab: Image, greyness: float) -> VideoFrame:
         stamp, image = picture.stamp, picture.image
         time, index = stamp.media_time, stamp.index
         is_relit = self._light.has_changed(lab, greyness, time)
         light = self._light.is_grey, is_relit
-        none = np.zeros((0, 0), np.uint16)
-        frame = VideoFrame(image.shape[:2], image, small, lab, none, time, index, *light)
+        frame = VideoFrame(image.shape[:2], image, small, lab, NO_LABELS, time, index, *light)
         self._tracker.history.is_long = bool(self.late_sources) or self.context.is_watched(
             Segmentation
         )
@@ -175,8 +201,10 @@ class ObjectTracker(Node):
         frame.is_hurried = bool(self._hurried)
         return frame
 
-    def _results(self, picture: Picture, frame: VideoFrame) -> Iterator[Message]:
-        stamp, tracker = picture.stamp, self._tracker
+    def _tabulate(
+        self, picture: Picture, frame: VideoFrame
+    ) -> tuple[Runs, list[Region], list[ObjectStatus]]:
+        tracker = self._tracker
         if not tracker.has_begun:
             self._start()
         if self.settings.auto:
@@ -195,14 +223,7 @@ class ObjectTracker(Node):
             )
         if picture.ignored:
             runs = run_tools.blank(runs, picture.ignored)
-        regions, statuses = drawing.tabulate(known, tracker.records, runs)
-        is_blind = Detections in self.late_sources and frame.time > self._heard_until
-        is_blind &= self.context.live  # a file waits for its detector
-        yield Segmentation(stamp, runs, regions, stamp.sequence == 0, statuses, is_blind=is_blind)
-        if self.context.is_watched(Evidence):
-            yield from self._evidence(stamp)
-        if self.context.is_wanted(Prompts, stamp):
-            yield self._prompts(stamp)
+        return runs, *drawing.tabulate(known, tracker.records, runs)
 
     def take_late(self, message: Message) -> None:
         tracker, index = self._tracker, message.stamp.index
@@ -210,6 +231,7 @@ class ObjectTracker(Node):
             self._heard_until = message.stamp.media_time + _UNHEARD_SECONDS
         if isinstance(message, Outlines):
             for outline in message.outlines:
+                self._was_told = True
                 tracker.answer(outline.ticket, Patch(np.array(outline.box), outline.mask))
         elif isinstance(message, Detections) and message.detections is not None:
             if not tracker.holds(index):
@@ -217,6 +239,7 @@ class ObjectTracker(Node):
                     "the detector took %.0f s, too long to use", message.stamp.age_ms() / 1e3
                 )
                 return
+            self._was_told = True
             tracker.take(fitted(message.detections, tracker.frame(index).shape), index, is_raw=True)
 
     def _prompts(self, stamp: Stamp) -> Prompts:
@@ -231,6 +254,7 @@ class ObjectTracker(Node):
         return Prompts(stamp, prompts, frame.picture, frame.shape)
 
     def command(self, command: Command) -> dict[str, object]:
+        self._was_told = True
         return command.apply(self._tracker)
 
     def _start(self) -> None:

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from streamseg.arrays import NO_IMAGE
+from streamseg.base.results import Region, Runs
 from streamseg.nodes.features import Cues
 from streamseg.nodes.ncut import Parts
 from streamseg.regions.identity import ID_COUNT, IdPool
@@ -38,8 +40,14 @@ class RegionTrackerNode(Node):
     inputs = (Picture, Cues, Parts)
     outputs = (Segmentation,)
 
+    def wishes(self) -> dict[str, bool]:
+        is_paper = self.settings.method == "overlap"
+        return {"all_superpixels": True, "all_parts": True} if is_paper else {}
+
     def abridge(self, message: Message) -> Message:
         """Video holds its fine detail in grey, and a large frame costs more to send than to use."""
+        if isinstance(message, Picture) and message.stamp.repeats is not None:
+            return Picture(message.stamp, NO_IMAGE)
         if isinstance(message, Picture) and message.image[..., 0].size > _MOST_COLOUR_PIXELS:
             return Picture(message.stamp, to_grey(message.image), message.ignored)
         return message
@@ -52,16 +60,23 @@ class RegionTrackerNode(Node):
         self._streaming = StreamingCut()
 
     def process(self, picture: Picture, cues: Cues, parts: Parts) -> Iterator[Segmentation]:
+        if cues.pixels is None:
+            yield Segmentation(cues.stamp, *self._found, False)
+            return
         pixels, motion = cues.pixels, cues.pixels.motion
         if motion.after_cut:  # as is the first frame of every epoch
             self._upsampler = Upsampler(cues.image.shape, picture.image.shape)
-        cut = self._streaming.constrain(parts.cut, parts.relaxed)
+        cut = parts.cut and self._streaming.constrain(parts.cut, parts.relaxed)
+        if cut and parts.is_late and isinstance(self._labeller, RegionTracker):
+            self._labeller.revise_last(cut)
+            cut = None
         slots = self._labeller.update(pixels, cues.graph, cut, cues.stamp.index)
         full = self._upsampler.enlarge(slots, cues.image, picture.image, motion.active)
         if picture.ignored:
             full = blank(full, picture.ignored)
         count = max(self._store.tracks) + 1
-        shift = cues.graph.shift
-        velocity = slot_velocities(slots, count, pixels.superpixels, shift, motion.seconds)
-        runs, regions = tabulate(slots, full, cues.image, velocity, self._store)
-        yield Segmentation(cues.stamp, runs, regions, motion.after_cut)
+        velocity = slot_velocities(slots, count, pixels.flow, motion.seconds)
+        self._found: tuple[Runs, list[Region]] = tabulate(
+            slots, full, cues.image, velocity, self._store
+        )
+        yield Segmentation(cues.stamp, *self._found, motion.after_cut)

@@ -13,6 +13,7 @@ from streamseg.sources.ignore_mask import IgnoreMask
 from streamseg.sources.inputs.arrays import ArrayInput
 from streamseg.sources.inputs.base import LiveInput
 from streamseg.sources.registry import input_for
+from streamseg.sources.schedule import Schedule
 from streamseg.sources.settings import SourceSettings
 from streamseg.sources.tone_mapping import ToneMapper
 from streamseg.vision.scaling import reduced_shape, shrink
@@ -53,10 +54,12 @@ class VideoSource(Source):
     def open(self) -> None:
         self._mask = self._ignore_mask(self.settings)
         self._tones = ToneMapper()
+        self._schedule: Schedule | None = None
         self.input.open(self.context)
 
     def adjust(self, settings: SourceSettings) -> None:
         self._mask, self.settings = self._ignore_mask(settings), settings
+        self._schedule = None
 
     def _ignore_mask(self, settings: SourceSettings) -> IgnoreMask | None:
         is_needed = self._mask_path or settings.ignore_areas
@@ -81,6 +84,10 @@ class VideoSource(Source):
         small = shrink(image, reduced_shape(image.shape, self.settings.work_pixels))
         if self._mask:
             ignored, small = self._mask.apply(image.shape, small)
+        if stamp.sequence == 0 or self._schedule is None:
+            key_ms = self.context.wishes.get("key_ms", self.settings.key_ms)
+            self._schedule = Schedule(key_ms / 1000, self.settings.skip_still)
+        stamp = self._schedule.mark(stamp, small)
         yield Frame(stamp, small)
         yield Picture(stamp, image, ignored, capture.intrinsics)
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
-from streamseg.arrays import Image, LabelMap
+from streamseg.arrays import NO_LABELS, Image, LabelMap
 from streamseg.runtime.messages import Frame, Message
 from streamseg.runtime.node import Node, NodeSettings
 from streamseg.vision.lighting import to_lab
@@ -15,9 +16,11 @@ from streamseg.vision.superpixels import slic
 class Superpixels(Message, frozen=True):
     image: Image  # the reduced frame, BGR
     lab: Image
-    labels: LabelMap
+    labels: LabelMap  # empty between keyframes, unless a node wishes for "all_superpixels"
     greyness: float  # 0 in colour, 1 from a night camera
-    is_key: bool = True  # an embedding node runs its network on this frame
+    count: int  # these two are for whoever turns out to need the labels
+    compactness: float
+    is_embedded: bool = True  # an embedding node runs its network on this frame
 
 
 class SuperpixelSettings(NodeSettings, frozen=True):
@@ -28,7 +31,7 @@ class SuperpixelSettings(NodeSettings, frozen=True):
 
 
 class Superpixelizer(Node):
-    """SLIC on the reduced frame."""
+    """SLIC on the reduced frame, if it is a keyframe."""
 
     Settings = SuperpixelSettings
     settings: SuperpixelSettings
@@ -39,7 +42,14 @@ class Superpixelizer(Node):
     def check(self, facts: dict[str, int]) -> None:
         facts["superpixels"] = self.settings.count
 
+    def reset(self) -> None:
+        self._last: Superpixels | None = None
+
     def process(self, frame: Frame) -> Iterator[Superpixels]:
-        lab, greyness = to_lab(frame.image)
-        labels = slic(lab, self.settings.count, self.settings.compactness)
-        yield Superpixels(frame.stamp, frame.image, lab, labels, greyness)
+        stamp, cutting = frame.stamp, (self.settings.count, self.settings.compactness)
+        if not (self._last and stamp.is_like(self._last.stamp)):
+            lab, greyness = to_lab(frame.image)
+            is_cut = stamp.is_key or "all_superpixels" in self.context.wishes
+            labels = slic(lab, *cutting) if is_cut else NO_LABELS
+            self._last = Superpixels(stamp, frame.image, lab, labels, greyness, *cutting)
+        yield replace(self._last, stamp=stamp)

@@ -1,7 +1,5 @@
 """The object tracker, with the movers to start, guide and retire its objects."""
 
-from collections.abc import Iterator
-
 import cv2
 import numpy as np
 
@@ -10,8 +8,9 @@ from streamseg.movers.finder import Movers
 from streamseg.nodes.late_evidence import Detections
 from streamseg.nodes.movers import MoverMask
 from streamseg.nodes.object_tracker import ObjectTracker
+from streamseg.objects.frame import VideoFrame
 from streamseg.objects.things import Things
-from streamseg.runtime.messages import Message, Picture
+from streamseg.runtime.messages import Picture
 from streamseg.vision.lighting import to_lab
 
 
@@ -30,10 +29,10 @@ class ThingTracker(ObjectTracker):
         super().reset()
         self._things = Things(self._tracker, Detections in self.late_sources)
 
-    def process(self, picture: Picture, movers: MoverMask) -> Iterator[Message]:
+    def _advance(self, picture: Picture, movers: MoverMask) -> VideoFrame:
         frame, mask = self._frame(picture, movers.image, *to_lab(movers.image)), movers.mask
         if picture.ignored:
             ignored = picture.ignored.decode().astype(np.uint8)
             mask = mask & (1 - cv2.resize(ignored, mask.shape[::-1]))
         self._things.update(frame, Movers(mask, movers.is_fixed, movers.restless))
-        return self._results(picture, frame)
+        return frame

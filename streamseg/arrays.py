@@ -16,6 +16,10 @@ Floats = np.ndarray[tuple[int], np.dtype[np.float32]]
 Ints = np.ndarray[tuple[int], np.dtype[np.int32]]
 Ids = np.ndarray[tuple[int], np.dtype[np.uint16]]
 
+# For a message's field that has nothing to hold.
+NO_IMAGE, NO_LABELS = np.zeros((0, 0, 3), np.uint8), np.zeros((0, 0), np.uint16)
+NO_BYTES, NO_MATRIX = np.zeros((0, 0), np.uint8), np.zeros((0, 0), np.float32)
+
 
 def layout_of(array_type: Any) -> tuple[np.dtype, int]:
     """The dtype and the number of dimensions that one of the types above declares."""

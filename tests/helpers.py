@@ -143,7 +143,13 @@ def index_after(path, count):
 
 
 def descendants(pid=None):
-    return psutil.Process(pid).children(recursive=True)
+    """Without multiprocessing's tracker, which Dask leaves in this process for good."""
+
+    def is_tracker(process):
+        with contextlib.suppress(psutil.Error):
+            return "multiprocessing.resource_tracker" in " ".join(process.cmdline())
+
+    return [each for each in psutil.Process(pid).children(recursive=True) if not is_tracker(each)]
 
 
 def node_process(pid, name):

@@ -16,31 +16,40 @@ from streamseg.vision.superpixels import slic
 
 
 @pytest.mark.parametrize(
-    ("preset", "live", "settings", "new_frames"),
-    [
-        ("default", True, {}, [1, 2, 2, 2]),
-        ("learned", True, {}, [1] * 7),
-        ("learned", True, {"clip_buffer.max_wait_ms": 45}, [1, 2, 2, 2]),
-        ("learned", False, {}, [6]),
-        ("learned", False, {"clip_buffer.max_wait_ms": 0}, [1] * 7),
-        ("default", True, {"clip_buffer.max_wait_ms": 150}, [1, 5]),
-        ("default", True, {"clip_buffer.max_wait_ms": {"live": 110}}, [1, 4]),
-        ("default", False, {"clip_buffer.max_wait_ms": {"live": 0}}, [6]),
+    ("preset", "live", "settings", "step", "clips"),
+    [  # for each message, its new frames; with its keyframes if it is a clip, and L if it is late
+        ("default", False, {}, 1, "6:6 1 1 1 1 1:6 1 1"),
+        ("default", False, {}, 3, "6:2 1 1 1 1 1 1 1:3"),
+        ("default", False, {"clip_buffer.max_wait_ms": 0}, 3, "1:1 1 1 1 1 1 1:3 1 1 1 1 1 1:3"),
+        ("default", True, {}, 3, "1:1 1 1 1 1 1 1 1:3L 1 1 1 1 1"),
+        ("default", True, {}, 1, "1:1 1 1 1 1:4L 1 1 1:4L 1 1 1:4L 1 1"),
+        ("paper", False, {}, 1, "3:3 2:3 2:3 2:3 2:3 2:3"),
+        ("paper", True, {}, 1, "1:1 2:3 2:3 2:3 2:3 2:3 2:3"),
+        ("paper", True, {"clip_buffer.max_wait_ms": 0}, 1, "1:1" + " 1:2" * 12),
     ],
 )
-def test_clips_at_30_frames_a_second(preset, live, settings, new_frames):
-    tables = graph_file.override(graph_file.load_shipped(preset), settings)
-    node = Graph(tables).vertices["clip_buffer"].node
-    node.context = Context("clip_buffer", "source", live, False, True, print, bool, None)
+def test_clips_at_30_frames_a_second(preset, live, settings, step, clips):
+    graph = Graph(graph_file.override(graph_file.load_shipped(preset), settings))
+    node, wishes = graph.vertices["clip_buffer"].node, graph.vertices["tracker"].node.wishes()
+    node.context = Context(
+        "clip_buffer", "source", live, False, True, print, bool, None, wishes=wishes
+    )
     node.reset()
-    image = backdrop()[0]
+    image, describer = backdrop()[0], Describer()
     lab = cv2.cvtColor(image, cv2.COLOR_BGR2Lab)
-    histograms, graph, _ = Describer().describe(image, lab, slic(lab, 20, 8.0), 0)
+    describer.follow(image, lab, 0)
+    histograms, described, _ = describer.describe(slic(lab, 20, 8.0))
     messages = []
-    for index in range(7):
+    for index in range(13):
         stamp = Stamp("source", 0, index, index, index / 30, 0, 0)
-        messages += node.process(Features(stamp, histograms, graph, index == 0, 1 / 30))
-    assert [each.new_frames for each in messages if isinstance(each, Clip)] == new_frames
+        key = None if index % step else described
+        messages += node.process(Features(stamp, histograms, key, index == 0, 1 / 30))
+    words = (
+        f"{each.new_frames}{f':{len(each.graphs)}' * bool(each.graphs)}{'L' * each.is_late}"
+        for each in messages
+        if isinstance(each, Clip)
+    )
+    assert " ".join(words) == clips
 
 
 @pytest.mark.parametrize(("wait", "held"), [(0, 2), (25, 2), (45, 2), (70, 4), ("inf", 5)])

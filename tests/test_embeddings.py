@@ -2,13 +2,15 @@
 
 import cv2
 import numpy as np
-import pytest
 from helpers import moving_scene, textured
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamseg.learned.keyframes import KeyframePicker
+from streamseg.arrays import NO_LABELS
+from streamseg.base.results import Stamp
 from streamseg.learned.pooling import pool_level
+from streamseg.nodes.embedding_gate import EmbeddingGate, GateSettings
+from streamseg.nodes.superpixelizer import Superpixels
 from streamseg.regions import classifier
 from streamseg.regions.classifier import Classifier
 from streamseg.vision import sharpening
@@ -27,28 +29,16 @@ def teach(learner, embeddings, slots, elapsed=0.1):
     )
 
 
-@pytest.mark.parametrize(
-    ("interval", "times", "keys"),
-    [
-        (0.09, np.arange(8) / 30, [0, 3, 6]),
-        (0.09, np.arange(4) / 10, [0, 1, 2, 3]),
-        (0, np.arange(4) / 30, [0, 1, 2, 3]),
-        (0.09, [5, 5.03, 5.03, 0, 0.03], [0, 2, 3]),  # a clock that stalls, or goes back
-    ],
-)
-def test_keyframes_follow_the_videos_time(interval, times, keys):
-    picker, lab = KeyframePicker(interval), textured((40, 60), (90, 128, 128), 0)
-    assert [index for index, time in enumerate(times) if picker.is_key(lab, time)] == keys
-
-
 @given(st.lists(st.integers(0, 60), max_size=8), st.integers(0, 30))
-def test_every_frame_that_starts_a_scene_is_a_keyframe(steps, grain):
-    picker, estimator = KeyframePicker(1.0), MotionEstimator()
+def test_every_frame_that_starts_a_scene_is_embedded(steps, grain):
+    gate, estimator = EmbeddingGate(GateSettings()), MotionEstimator()
+    gate.reset()
     for index, step in enumerate([0, 100, *steps]):
         lab = textured((40, 60), (80 + step, 128, 128), index, grain)
-        is_key = picker.is_key(lab, index / 30)
+        stamp = Stamp("source", 0, index, index, index / 30, 0, 0, is_key=False)
+        (marked,) = gate.process(Superpixels(stamp, lab, lab, NO_LABELS, 0, 1, 1))
         fresh = estimator.update(lab, lab[..., 0].copy(), index / 30)[0].fresh
-        assert is_key >= fresh >= (index < 2)
+        assert marked.is_embedded >= fresh >= (index < 2)
 
 
 def test_features_follow_a_moving_thing_between_keyframes():
@@ -58,7 +48,8 @@ def test_features_follow_a_moving_thing_between_keyframes():
         superpixels = slic(lab, 300, 6.0)
         kinds = pool_bins(superpixels, superpixels.max() + 1, truth.astype(np.uint16), 4).argmax(1)
         deep = None if index else DeepRows(AXES[kinds], AXES[kinds])
-        graph = describer.describe(image, lab, superpixels, index / 30, deep)[1]
+        describer.follow(image, lab, index / 30)
+        graph = describer.describe(superpixels, deep)[1]
     assert (graph.deep.argmax(axis=1) == kinds)[kinds == 3].mean() > 0.9
     across = kinds[graph.pairs[:, 0]] != kinds[graph.pairs[:, 1]]
     assert graph.deep_distances[across].mean() > 10 * graph.deep_distances[~across].mean()

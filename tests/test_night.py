@@ -73,7 +73,10 @@ def test_regions_keep_their_ids_through_a_change_of_light(scene, before, after):
     results = segment(switched(images, before, after))
     horse = main_id(results[11].labels, truths[11] == 3)
     assert iou(results[-1].labels == horse, truths[-1] == 3) > 0.6
-    assert (results[11].labels == results[13].labels).mean() > 0.85
+    old, new = results[11].labels, results[13].labels
+    # At dawn, colour shows that several grey regions are one. They join under an old id.
+    is_kept = np.isin(new, old) if before is grey else new == old
+    assert is_kept.mean() > 0.85
 
 
 def test_a_scene_cut_is_no_change_of_light(scene):

@@ -36,8 +36,8 @@ RUNS: dict[str, tuple[str, Settings]] = {
     "default, no enhancement": ("default", {"lrd.strength": 0}),
     "default, no Ncut": ("default", {"ncut.parts": 10**6}),
     "default, no flow": ("default", {"features.flow": False}),
-    "default, clips as when live": ("default", {"clip_buffer.max_wait_ms": 45}),
-    "learned, clips as when live": ("learned", {"clip_buffer.max_wait_ms": 25}),
+    "default, every frame a keyframe": ("default", {"source.key_ms": 0}),
+    "default, no look ahead": ("default", {"clip_buffer.max_wait_ms": 0}),
 }
 
 
@@ -140,7 +140,8 @@ def convergence(video: Path) -> Figures:
     for index, image in enumerate(footage(video, 30)):
         small = shrink(image, reduced_shape(image.shape, 57_600))
         lab = cv2.cvtColor(small, cv2.COLOR_BGR2Lab)
-        described.append(describer.describe(small, lab, slic(lab, 200, 8.0), index / 30)[0])
+        describer.follow(small, lab, index / 30)
+        described.append(describer.describe(slic(lab, 200, 8.0))[0])
     clips = [np.concatenate(described[first : first + 3]) for first in range(0, 27, 3)]
 
     def iterations(strength: float, tolerance: float) -> float:

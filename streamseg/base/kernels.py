@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
@@ -15,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
 registered: list[Any] = []
+preparations: list[Callable[[], object]] = []  # done with the loading, so forks share the outcome
 
 # Casts for use in kernels. An unsigned index spares Numba its check for negative ones.
 u32: Callable[[Any], int] = cast(Any, np.uint32)
@@ -40,8 +43,15 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
+def needs(*modules: str) -> None:
+    """Have SciPy's lazy modules loaded with the kernels, and so not by a mere supervisor."""
+    preparations.extend(partial(import_module, module) for module in modules)
+
+
 def load_kernels() -> None:
     """Load every imported kernel from the cache, or compile it and say so."""
+    for prepare in preparations:
+        prepare()
     with event.install_listener("numba:compile", _CompileNotice()):
         for compiled in registered:
             hints = get_type_hints(compiled.py_func)

@@ -45,6 +45,16 @@ class Stamp(msgspec.Struct, frozen=True):
     taken_by: tuple[str, ...] = ()  # the lagging branches that were free for this frame
     credit: int = 0  # the most frames that may be under way at once
     run: str = ""  # see `Result.run`
+    has_changed: bool = True  # since the frame before, by more than noise
+    repeats: int | None = None  # the index of an earlier frame whose results can stand for its own
+    is_key: bool = True  # it is worth a close look
+    turn: int | None = None  # keyframes count apart from the rest, so that workers share both
+
+    def is_like(self, earlier: "Stamp | None") -> bool:
+        """Whether what was found in that frame holds for this one."""
+        if earlier is None or self.repeats is None:
+            return False
+        return earlier.epoch == self.epoch and earlier.index >= self.repeats
 
     def age_ms(self) -> float:
         return (time.monotonic() - self.monotonic_time) * 1000

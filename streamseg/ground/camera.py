@@ -5,15 +5,20 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from streamseg.base.errors import StreamsegError
+from streamseg.base.kernels import needs
 from streamseg.ground.lens import Lens
+
+needs("scipy.spatial.transform")
 
 # Ground is too far where a pixel spans more of its range than this. Half a pixel is then 3%.
 COARSEST = 0.06
 _KNOTS = 160  # along the longer side: rays are exact there, and interpolated between
-_OPTICAL = Rotation.from_matrix([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])  # in REP 103's body axes
+_OPTICAL = scipy.spatial.transform.Rotation.from_matrix(
+    [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]
+)  # in REP 103's body axes
 
 
 class Mount(NamedTuple):
@@ -29,8 +34,10 @@ class GroundCamera:
     def __init__(self, lens: Lens, mount: Mount) -> None:
         self._lens, self.height = lens, mount.height
         self.size = lens.size[::-1] if mount.rotate % 180 else lens.size
-        body = Rotation.from_euler("xy", (mount.roll, mount.pitch), degrees=True)
-        turn = Rotation.from_euler("z", mount.rotate, degrees=True)
+        body = scipy.spatial.transform.Rotation.from_euler(
+            "xy", (mount.roll, mount.pitch), degrees=True
+        )
+        turn = scipy.spatial.transform.Rotation.from_euler("z", mount.rotate, degrees=True)
         self.orientation = body * _OPTICAL * turn
         self._turn = turn.as_matrix()[:2, :2].round()
         self._centres = (np.array(lens.size) - 1) / 2, (np.array(self.size) - 1) / 2

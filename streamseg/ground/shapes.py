@@ -1,12 +1,14 @@
 """Tells by its outline whether a piece stands up from the ground, or could lie on it."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
+from streamseg.base.kernels import needs
 from streamseg.ground.outlines import Pieces
 from streamseg.ground.parameters import GROWTH, SHAPES
 from streamseg.ground.pieces import BLUE, LIGHT, RED, red_light
+
+needs("scipy.sparse", "scipy.sparse.csgraph")
 
 
 class Shapes:
@@ -50,8 +52,8 @@ class Shapes:
         pairs = pieces.borders.pairs
         are_kin = is_fragment[pairs].all(axis=1) & (self._steps < GROWTH.drift)
         joined = pairs[are_kin | is_bare[pairs].all(axis=1)]
-        links = coo_array((np.ones(len(joined)), tuple(joined.T)), (count, count))
-        groups = connected_components(links, directed=False)[1]
+        links = scipy.sparse.coo_array((np.ones(len(joined)), tuple(joined.T)), (count, count))
+        groups = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
         is_mottle = is_fragment & (np.bincount(groups)[groups] >= SHAPES.mottle)
         if not is_mottle.any():
             return is_mottle

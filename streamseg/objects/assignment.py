@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
+from streamseg.base.kernels import needs
 from streamseg.objects.blobs import Blobs, gaps, sides_at_edge
 from streamseg.objects.course import Course
 from streamseg.objects.matching import box_overlaps
 from streamseg.objects.newcomers import Host, is_apart
 from streamseg.objects.parameters import NEWCOMERS, THINGS
 from streamseg.objects.track import Track
+
+needs("scipy.optimize")
 
 
 def main_blobs(
@@ -32,7 +35,10 @@ def main_blobs(
     fits *= np.where(spoken_for, THINGS.newcomer, 1)
     room = (blobs.areas / np.array([[course.area] for course in courses.values()]) - 1).clip(0, 1)
     joining = np.diag(THINGS.joining * (covers * room).max(axis=1))
-    pairs = zip(*linear_sum_assignment(np.hstack((fits, joining)), maximize=True), strict=True)
+    pairs = zip(
+        *scipy.optimize.linear_sum_assignment(np.hstack((fits, joining)), maximize=True),
+        strict=True,
+    )
     main = {ids[row]: int(n) for row, n in pairs if n < len(blobs) and fits[row, n]}
     for object_id, cover in zip(ids, covers, strict=True):
         number = int(cover.argmax())

@@ -5,14 +5,16 @@ from functools import cache
 
 import cv2
 import numpy as np
-from scipy import linalg
+import scipy
 
 from streamseg.arrays import ByteMap, Field, Image, Matrix
-from streamseg.base.kernels import f32, i32, inline, kernel, u32, u64
+from streamseg.base.kernels import f32, i32, inline, kernel, needs, u32, u64
 from streamseg.objects.crop import Crop
 from streamseg.objects.parameters import MEMORY, REGRESSION
 from streamseg.vision.averaging import blend
 from streamseg.vision.scaling import shrink
+
+needs("scipy.linalg")
 
 _CELL = 5  # pixels of the crop, a side
 _STRIDE = 8  # pixels of the network's input, to a cell
@@ -158,8 +160,8 @@ class FilterCue:
         self._identity = blend(self._identity, seen, seconds, MEMORY.identity)
         gram = equations[:-1].astype(float)
         gram.flat[:: len(gram) + 1] += self._penalty + 1e-5 * equations.trace()
-        factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
-        solution = linalg.cho_solve(factor, equations[-1], check_finite=False)
+        factor = scipy.linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
+        solution = scipy.linalg.cho_solve(factor, equations[-1], check_finite=False)
         self._filter: Matrix = solution.astype(np.float32)
 
     def likeness(self, crop: Crop, mask: ByteMap) -> float:

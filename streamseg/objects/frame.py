@@ -26,6 +26,10 @@ class VideoFrame:
     is_awaited: bool = False  # a slow model is looking at it
     movers: ByteMap | None = None  # reduced; only with a fixed camera
     differences: ByteMap | None = None  # from a fixed camera's background
+    last_index: int = -1  # up to which it stands for later frames, which look the same
+
+    def stands_for(self, index: int) -> bool:
+        return self.index <= index <= max(self.index, self.last_index)
 
     def crop(self, window: tuple[int, int, int, int]) -> Image:
         """The picture within x, y, width, height."""

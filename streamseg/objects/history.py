@@ -27,6 +27,7 @@ class History:
 
     def __init__(self, is_long: bool = False) -> None:
         self.is_long = is_long
+        self.most_frames = MOST_FRAMES  # fewer do if no evidence can come
         self._older: deque[VideoFrame] = deque(maxlen=_MOST_OLDER)
         self._lent: deque[VideoFrame] = deque(maxlen=_MOST_LENT)
         self._frames: deque[VideoFrame] = deque()
@@ -39,10 +40,11 @@ class History:
         if self._whole > max(1, min(_WHOLE_FRAMES, _WHOLE_BYTES // frame.picture.nbytes)):
             frames[-self._whole] = _reduced(frames[-self._whole])
             self._whole -= 1
-        while len(frames) > MOST_FRAMES or (
+        while len(frames) > self.most_frames or (
             len(frames) > _LEAST_FRAMES and frame.time - frames[0].time > SECONDS
         ):
             old, older = frames.popleft(), self._older
+            self._whole = min(self._whole, len(frames))
             if not self.is_long:
                 older.clear()
             elif (
@@ -73,18 +75,20 @@ class History:
         self._whole = 0
 
     def holds(self, index: int) -> bool:
-        return any(frame.index == index for frame in chain(self._older, self._frames, self._lent))
+        return any(
+            frame.stands_for(index) for frame in chain(self._older, self._frames, self._lent)
+        )
 
     def at(self, index: int | None) -> VideoFrame:
         """The frame with this index, or the newest. In any other, things are somewhere else."""
         if not self._frames:
             raise StreamsegError("there is no frame yet")
         for frame in chain(reversed(self._frames), self._older, self._lent):
-            if index in (None, frame.index):
+            if index is None or frame.stands_for(index):
                 return frame
         raise StreamsegError(
             f"frame {index} is not held; the tracker has the frames that it processed from "
-            f"{self._frames[0].index} to {self._frames[-1].index}"
+            f"{self._frames[0].index} to {max(self._frames[-1].index, self._frames[-1].last_index)}"
         )
 
     def after(self, index: int) -> Iterator[VideoFrame]:

@@ -5,15 +5,18 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from streamseg.arrays import Floats
+from streamseg.base.kernels import needs
 from streamseg.objects.crop import Box
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import MATCHING
 from streamseg.objects.records import Record
 from streamseg.objects.trail import Patch
 from streamseg.vision import palette
+
+needs("scipy.optimize")
 
 _SIDE = 24  # of the thumbnail whose colours are counted
 _BELL = np.outer(np.hanning(_SIDE), np.hanning(_SIDE))  # a box's corners are mostly background
@@ -61,7 +64,7 @@ def match(
     fits = np.array([_fits(frame, records[each], detections, boxes, colours) for each in ids])
     if is_raw:
         fits *= np.array([_constancy(records[each], boxes) for each in ids])
-    pairs = zip(*linear_sum_assignment(fits, maximize=True), strict=True)
+    pairs = zip(*scipy.optimize.linear_sum_assignment(fits, maximize=True), strict=True)
     return {int(number): ids[row] for row, number in pairs if fits[row, number]}
 
 

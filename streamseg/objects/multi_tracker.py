@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
+from itertools import takewhile
 
 import cv2
 import numpy as np
@@ -24,6 +25,7 @@ from streamseg.objects.requests import Request, Requests
 from streamseg.objects.track import Track
 from streamseg.objects.trail import Patch
 
+_TINY = 16  # reduced pixels; a smaller object may move unnoticed at that size
 _MOST_REMOVED = 8  # that can be restored
 # A checkpoint is the last id given, then a row an object: id, birth, and appearance.
 _ROW = 2 + VECTOR_SIZE
@@ -52,9 +54,8 @@ class MultiTracker:
         self.requests = Requests()  # whoever has a model to answer them sends them
         self.given: LabelMap | None = None  # a mask given for the newest frame, to echo exactly
         self.tracks = {
-            int(row[0]): Track(config, Appearance.from_vector(row[2:]), int(row[1]))
-            for row in self._rows.copy()
-            if row[0]
+            int(row[0]): Track(config, Appearance.from_vector(row[2:].copy()), int(row[1]))
+            for row in takewhile(lambda row: row[0], self._rows)
         }
         self._saved = np.zeros(RECORDS_SIZE, np.uint8) if saved_records is None else saved_records
         restored = records.restore(self._saved)
@@ -75,6 +76,17 @@ class MultiTracker:
             if self.records[object_id].dormant_since is None
             and not self._catch_up.is_behind(object_id)
         }
+
+    @property
+    def may_rest(self) -> bool:
+        """Whether a frame with no change at the reduced size can alter nothing."""
+        pixels = self.history.at(None).small[..., 0].size
+        return not self._catch_up and all(
+            track.state == "tracked"
+            and not track.is_moving
+            and track.appearance.area * pixels > _TINY
+            for track in self.present.values()
+        )
 
     def frame(self, index: int | None) -> VideoFrame:
         return self.history.at(index)
@@ -280,4 +292,4 @@ class MultiTracker:
     def _save(self) -> None:
         for row, (object_id, track) in zip(self._rows, self.tracks.items(), strict=False):
             row[:2], row[2:] = (object_id, track.born), track.appearance.vector()
-        self._rows[len(self.tracks) :, 0] = 0
+        self._rows[len(self.tracks) : len(self.tracks) + 1, 0] = 0  # which ends them

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
+from streamseg.base.kernels import needs
 from streamseg.movers.finder import Movers
 from streamseg.objects.blobs import Blobs, centre_of, gaps, sides_at_edge
 from streamseg.objects.course import Course
@@ -13,6 +14,8 @@ from streamseg.objects.crop import Box
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.matching import box_overlaps
 from streamseg.objects.parameters import NEWCOMERS, THINGS
+
+needs("scipy.optimize")
 
 
 class Host(NamedTuple):
@@ -69,7 +72,7 @@ class Newcomers:
         boxes, time = blobs.boxes[list(numbers)], blobs.frame.time
         fits = np.array([box_overlaps(each.box_at(time), boxes, THINGS.margin) for each in waiting])
         fits *= fits > THINGS.least_overlap
-        pairs = zip(*linear_sum_assignment(fits, maximize=True), strict=True)
+        pairs = zip(*scipy.optimize.linear_sum_assignment(fits, maximize=True), strict=True)
         return {numbers[column]: waiting[row] for row, column in pairs if fits[row, column]}
 
 

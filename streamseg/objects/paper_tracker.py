@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from scipy.ndimage import gaussian_filter
-from scipy.special import expit
+import scipy
 
 from streamseg.arrays import ByteMap, Field, Floats, LabelMap, Matrix
+from streamseg.base.kernels import needs
 from streamseg.objects.colour import bin_shares, joint_bins, log_odds
 from streamseg.objects.config import TrackerConfig
 from streamseg.objects.crop import MOST_SIDE, Crop, window_around
@@ -16,6 +16,8 @@ from streamseg.objects.frame import VideoFrame
 from streamseg.objects.mask_tracker import MaskTracker
 from streamseg.objects.parameters import FOLLOWING, PAPER
 from streamseg.vision.averaging import blend
+
+needs("scipy.ndimage", "scipy.special")
 
 _SHAPE = MOST_SIDE, MOST_SIDE  # equation 8 has a window of fixed size
 
@@ -42,7 +44,7 @@ class PaperTracker(MaskTracker):
 
         mask, odds = cut(priors[:, None, None])
         if config.local:  # equation 8 needs this frame's object, and the last mask lags behind it
-            mask, odds = cut(pixel_weights(expit(cues), mask, priors))
+            mask, odds = cut(pixel_weights(scipy.special.expit(cues), mask, priors))
         return crop, mask, odds
 
     def accept(self, crop: Crop, mask: ByteMap, pace: float = 1.0) -> None:
@@ -63,7 +65,9 @@ class YuvModel:
     def learn(self, crop: Crop, mask: ByteMap, seconds: float) -> None:
         shares = bin_shares(mask, 2, crop.derived(_yuv_bins), PAPER.bins**3)
         cubes = shares.reshape(2, PAPER.bins, PAPER.bins, PAPER.bins)
-        shares = gaussian_filter(cubes, PAPER.bin_sigma, axes=(1, 2, 3)).reshape(2, -1)
+        shares = scipy.ndimage.gaussian_filter(cubes, PAPER.bin_sigma, axes=(1, 2, 3)).reshape(
+            2, -1
+        )
         known = shares if self._shares is None else self._shares
         self._shares = blend(known, shares, seconds, PAPER.memory)
 

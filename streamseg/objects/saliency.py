@@ -4,12 +4,15 @@ from abc import ABC, abstractmethod
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from streamseg.arrays import ByteMap, Matrix
+from streamseg.base.kernels import needs
 from streamseg.objects.crop import Crop
 from streamseg.objects.frame import VideoFrame
 from streamseg.objects.parameters import PAPER
+
+needs("scipy.spatial.distance")
 
 _TINY = 1e-9
 
@@ -22,7 +25,7 @@ def temporal_saliency(
     The paper scales each superpixel's weights to sum to 1, which makes a look-alike across the
     picture as salient as the object.
     """
-    weights = _gaussian(cdist(centres, object_centres, "sqeuclidean"), sigma)
+    weights = _gaussian(scipy.spatial.distance.cdist(centres, object_centres, "sqeuclidean"), sigma)
     distances = _cosine_distances(features, object_features) + PAPER.least_distance
     return (weights / distances).sum(axis=1)
 

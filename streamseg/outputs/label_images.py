@@ -36,7 +36,7 @@ def _seal(run: str, pixels: bytes) -> bytes:
 def is_sealed(path: Path, run: str) -> bool:
     """Whether this run wrote the file into a part, and it is unchanged."""
     try:
-        if not _is_ours(path):
+        if not is_our_png(path):
             return False
         with path.open("rb") as file:
             file.seek(_HEADER_SIZE + len(_MARK))
@@ -66,7 +66,7 @@ class LabelWriter(Writer):
         with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
             if not target.resume:
-                for path in filter(_is_ours, list(folder.glob("*.png"))):
+                for path in filter(is_our_png, list(folder.glob("*.png"))):
                     path.unlink()
 
     def write(self, result: Result, picture: object) -> None:
@@ -92,6 +92,6 @@ class DavisWriter(LabelWriter):
         return davis_png(result)
 
 
-def _is_ours(path: Path) -> bool:
+def is_our_png(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(_HEADER_SIZE + len(_MARK))[_HEADER_SIZE:] == _MARK

@@ -50,8 +50,9 @@ class OverlapMatcher:
         self._store = store
 
     def update(
-        self, cues: PixelCues, graph: SuperpixelGraph, cut: FrameCut, index: int
+        self, cues: PixelCues, graph: SuperpixelGraph | None, cut: FrameCut | None, index: int
     ) -> LabelMap:
+        assert graph and cut
         if cues.motion.after_cut or cut.starts_clip:
             shared = not cues.motion.after_cut and len(cut.previous_parts) > 0
             self._slot_of = self._match(cut.previous_parts) if shared else {}

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
-from scipy import linalg
+import scipy
 
 from streamseg.arrays import Floats, Ints, Matrix
+from streamseg.base.kernels import needs
 from streamseg.regions.clip_graph import frame_starts
 from streamseg.vision.description import SuperpixelGraph
+
+needs("scipy.linalg")
 
 _VECTORS_A_PART = 4  # a constrained cut needs more than the free one's leading vectors
 _MOST_ROUNDS = 10
@@ -39,7 +42,7 @@ def relax(affinity: np.ndarray, parts: int) -> Spectrum:
     degrees = affinity.sum(axis=1) + 1e-30
     scale = degrees**-0.5
     leading = max(0, size - _VECTORS_A_PART * parts), size - 1
-    values, vectors = linalg.eigh(affinity * scale[:, None] * scale, subset_by_index=leading)
+    values, vectors = scipy.linalg.eigh(affinity * scale[:, None] * scale, subset_by_index=leading)
     return Spectrum(vectors * np.sqrt(np.maximum(values, 0)), degrees, parts)
 
 
@@ -60,12 +63,12 @@ def spectral_ncut(spectrum: Spectrum, groups: Ints | None = None) -> Ints:
     numbers = np.arange(len(spectrum.degrees)) if groups is None else groups
     node = np.unique(numbers, return_inverse=True)[1].astype(np.int32)
     graph = contract(spectrum, node)
-    vectors = linalg.svd(graph.vectors, full_matrices=False)[0][:, : graph.parts]
+    vectors = scipy.linalg.svd(graph.vectors, full_matrices=False)[0][:, : graph.parts]
     # Pivoted QR picks one typical node per part, with no random start (Damle et al. 2019).
     # Over the root of its size, a group's row is on the scale of a single node's.
     rows = vectors / np.sqrt(np.bincount(node))[:, None]
-    pivots = linalg.qr(rows.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
-    left, _, right = linalg.svd(rows[pivots].T)
+    pivots = scipy.linalg.qr(rows.T, mode="r", pivoting=True)[1][: vectors.shape[1]]
+    left, _, right = scipy.linalg.svd(rows[pivots].T)
     labels = np.abs(rows @ (left @ right)).argmax(axis=1)
     points = graph.vectors / np.sqrt(graph.degrees)[:, None]
     return _k_means(points, graph.degrees, labels).astype(np.int32)[node]

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from streamseg.arrays import Image, LabelMap, Matrix
+from streamseg.arrays import Field, Image, LabelMap, Matrix
 from streamseg.base.kernels import kernel
 from streamseg.base.results import Region, Runs
 from streamseg.regions.track_store import TrackStore
+from streamseg.vision.description import FLOW_STEP
 from streamseg.vision.pooling import pool_colour
 from streamseg.vision.region_rows import region_row
 from streamseg.vision.runs import measure
@@ -35,16 +36,15 @@ def tabulate(
 
 
 @kernel
-def slot_velocities(
-    slots: LabelMap, count: int, superpixels: LabelMap, shift: Matrix, seconds: float
-) -> Matrix:
-    """Each slot's mean velocity, from the shifts of the superpixels under a sample of pixels."""
+def slot_velocities(slots: LabelMap, count: int, flow: Field, seconds: float) -> Matrix:
+    """Each slot's mean velocity, from samples of the flow."""
     sums, area = np.zeros((count, 2), np.float32), np.zeros(count, np.float32)
-    for y in range(0, slots.shape[0], 3):
-        for x in range(0, slots.shape[1], 3):
-            area[slots[y, x]] += 1
+    for y in range(flow.shape[0]):
+        for x in range(flow.shape[1]):
+            slot = slots[FLOW_STEP * y, FLOW_STEP * x]
+            area[slot] += 1
             for axis in range(2):
-                sums[slots[y, x], axis] += shift[superpixels[y, x], axis]
+                sums[slot, axis] -= flow[y, x, axis]
     for slot in range(count):
         for axis in range(2):
             sums[slot, axis] /= max(area[slot], 1) * max(seconds, 1e-6)

@@ -40,10 +40,13 @@ class RegionTracker:
         self._granularity: float | None = None
 
     def update(
-        self, cues: PixelCues, graph: SuperpixelGraph, cut: FrameCut, index: int
+        self, cues: PixelCues, graph: SuperpixelGraph | None, cut: FrameCut | None, index: int
     ) -> LabelMap:
+        """Keyframes have a `graph`. A scene's first frame and a clip's last have a `cut`."""
         colours, motion = palette.quantise(cues.lab), cues.motion
-        self._tuned = parameters.choose(graph.deep.size > 0, graph.greyness)
+        cut = cut if cut and (cut.ends_clip or motion.fresh) else None
+        if graph:
+            self._tuned = parameters.choose(graph.deep.size > 0, graph.greyness)
         if motion.after_cut:
             self._distances = {}
         if motion.link is Link.BREAK:
@@ -62,7 +65,7 @@ class RegionTracker:
             labels = carried = np.zeros_like(cues.superpixels)
             movable = np.ones_like(cues.edges)
         else:
-            if cut.ends_clip and cut.granularity != self._granularity:
+            if cut and cut.granularity != self._granularity:
                 self._background = BackgroundModel(colours.shape)
             movable = self._background.match(cues.lab, motion.active)
             cues = replace(cues, motion=replace(motion, active=movable))
@@ -72,14 +75,11 @@ class RegionTracker:
                 self._models = propagation.Models.of(
                     self._store, self._models.filters, self._tuned.propagation
                 )
-            labels = self._fit(carried, cues, colours, graph, cut.ends_clip)
-        if motion.fresh or cut.ends_clip:
-            labels = self._background.restore(
-                self._revise(labels, cues, colours, graph, cut, index)
-            )
-            filters = self._classifier.filters()
-            self._models = propagation.Models.of(self._store, filters, self._tuned.propagation)
-            self._elapsed = 0.0
+            labels = self._fit(carried, cues, colours, graph, cut is not None)
+        if graph:
+            self._key = cues, colours, graph, index
+        if cut:
+            labels = self._take(cut, labels)
         propagation.move_pixels(
             labels, carried, cues, colours, self._models.costs, movable, self._tuned.propagation
         )
@@ -87,19 +87,32 @@ class RegionTracker:
         self._labels = labels
         return labels
 
+    def revise_last(self, cut: FrameCut) -> None:
+        """By the cut of the last frame, which was a keyframe and has been answered already."""
+        if cut.granularity != self._granularity:
+            self._background = BackgroundModel(self._labels.shape)
+        self._labels = self._take(cut, self._labels)
+
+    def _take(self, cut: FrameCut, labels: LabelMap) -> LabelMap:
+        labels = self._background.restore(self._revise(labels, cut, *self._key))
+        filters = self._classifier.filters()
+        self._models = propagation.Models.of(self._store, filters, self._tuned.propagation)
+        self._elapsed = 0.0
+        return labels
+
     def _fit(
         self,
         carried: LabelMap,
         cues: PixelCues,
         colours: LabelMap,
-        graph: SuperpixelGraph,
+        graph: SuperpixelGraph | None,
         due: bool,
     ) -> LabelMap:
         tuned = self._tuned.propagation
         self._elapsed += cues.motion.seconds
         mismatch = 255 - cv2.mean(cues.motion.trust)[0]
         self._unfitted += max(cues.motion.seconds / tuned.interval, mismatch / tuned.mismatch)
-        if not due and self._unfitted <= 1:
+        if not graph or (not due and self._unfitted <= 1):
             return carried.copy()
         self._unfitted = 0.0
         return propagation.move_fragments(carried, cues, colours, self._models, graph, tuned)
@@ -112,10 +125,10 @@ class RegionTracker:
     def _revise(
         self,
         labels: LabelMap,
+        cut: FrameCut,
         cues: PixelCues,
         colours: LabelMap,
         graph: SuperpixelGraph,
-        cut: FrameCut,
         index: int,
     ) -> LabelMap:
         """Split off what no longer fits its region, name it, and join regions that became one."""
@@ -135,6 +148,9 @@ class RegionTracker:
         alike = min(
             threshold, tuned.threshold
         )  # however coarse, a stuff region takes in only its like
+        held = np.bincount(groups.owners, groups.rows[:, AREA], max(store.tracks, default=0) + 1)
+        for slot, track in store.tracks.items():  # what it has lost since the last revision
+            track.area = min(track.area, float(held[slot]))
         free = np.flatnonzero(groups.owners == 0)
         for group in free[np.argsort(-groups.rows[free, AREA])]:  # stuff first
             groups.owners[group] = store.admit(

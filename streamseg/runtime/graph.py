@@ -21,6 +21,8 @@ from streamseg.runtime.settings import convert
 
 CALLER = "caller"  # the process that started the run
 MOST_NODES = 256
+_FEW_SOURCES = 2  # keep a process a node on any machine
+_CORES_A_SOURCE = 4  # with fewer, more processes only add wake-ups and memory
 _LAGGING_KEYS = ("interval", "hang_seconds")
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 
@@ -88,9 +90,12 @@ class Graph:
 
     `arguments` holds, by node, a Python object for its constructor, after the settings. Such a
     node runs in this process; the other processes build their idle copy of it without the object.
+    `cores` is the machine's number, which every process of a run must take to be the same.
     """
 
-    def __init__(self, tables: Tables, arguments: Mapping[str, object] = {}) -> None:
+    def __init__(
+        self, tables: Tables, arguments: Mapping[str, object] = {}, cores: int = 0
+    ) -> None:
         if not 0 < len(tables) <= MOST_NODES:
             raise StreamsegError(f"a graph needs 1 to {MOST_NODES} nodes, not {len(tables)}")
         self.tables = override(tables, {f"{name}.process": CALLER for name in arguments})
@@ -109,6 +114,10 @@ class Graph:
         if not self.sources:
             raise StreamsegError("the graph has no source")
         self._settle_branches()
+        self.cores = cores or len(os.sched_getaffinity(0))
+        self.is_crowded = len(self.sources) > max(_FEW_SOURCES, self.cores / _CORES_A_SOURCE)
+        if self.is_crowded:
+            self._share_processes()
         # The hosts that are threads of this process, since an argument cannot leave it.
         self.threads = {h for v in self if v.name in arguments for h in v.hosts} - {CALLER}
         self.hosts: dict[str, list[Vertex]] = {}
@@ -249,6 +258,18 @@ class Graph:
                 raise StreamsegError(
                     f"{vertex.name} holds frames back, so it cannot be on a cycle of late inputs"
                 )
+
+    def _share_processes(self) -> None:
+        """A source's nodes join its process, unless they lag or are placed elsewhere.
+
+        So a fault still costs only one source.
+        """
+        for source in self.sources:
+            nodes = [v for v in self.nodes_of(source) if not v.branch and v.placement.workers == 1]
+            free = {vertex.name for vertex in nodes if not vertex.placement.process}
+            for vertex in nodes:
+                if source in free and (vertex.placement.process or vertex.name) in free:
+                    vertex.placement.process = source
 
     def _is_on_a_cycle(self, start: Vertex) -> bool:
         reached, fringe = set[str](), {start.name}

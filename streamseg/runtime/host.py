@@ -6,6 +6,7 @@ import math
 import socket
 import time
 import traceback
+from collections import ChainMap
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -81,6 +82,8 @@ class Host:
                 self._wake,
                 is_watched,
                 self._directory,
+                is_commanded=bool(graph.services) or CALLER in graph.hosts,
+                wishes=ChainMap(*(dict(v.node.wishes()) for v in graph.nodes_of(vertex.source))),
                 is_wanted=partial(graph.is_wanted, name),
                 is_coming=vertex.is_coming,
             )

@@ -84,7 +84,7 @@ class Launcher:
         watcher = threading.Thread(target=watch_supervisor, daemon=True)
         watcher.start()
         gc.disable()
-        graph = Graph(msgspec.msgpack.decode(self._requests.recv_bytes()))
+        graph = Graph(*msgspec.msgpack.decode(self._requests.recv_bytes()))
         from streamseg.base.kernels import load_kernels
 
         load_kernels()

@@ -130,7 +130,9 @@ class Links:
                 needed = (
                     message if port in receiver.late_senders else receiver.node.abridge(message)
                 )
-                routes.append((receiver.host_for(message.turn), Data(name, port), needed))
+                # A lagging worker's frames are offered to it by their sequence.
+                turn = message.stamp.sequence if receiver.branch else message.turn
+                routes.append((receiver.host_for(turn), Data(name, port), needed))
             if self._watched_until and self._is_sampled(sender, message):
                 copy = Copy(sender.name, sender.offers.index(type(message)))
                 routes.append((CALLER, copy, message))

@@ -9,6 +9,8 @@ from streamseg.base.metres import Grid, Intrinsics, Scan
 from streamseg.base.results import Counts, Event, ObjectStatus, Region, Result, Runs, Stamp
 from streamseg.runtime.json_values import as_json_value
 
+_FROM_STAMP = set(Stamp.__struct_fields__) & set(Result.__struct_fields__)
+
 
 class Message(msgspec.Struct, frozen=True):
     """The base of messages about one frame. Array fields use the types in `streamseg.arrays`."""
@@ -22,14 +24,14 @@ class Message(msgspec.Struct, frozen=True):
 
     @property
     def turn(self) -> int:
-        """Its place among the epoch's messages of its type; workers take turns by it."""
-        return self.stamp.sequence
+        """Workers take turns by it."""
+        return self.stamp.sequence if self.stamp.turn is None else self.stamp.turn
 
 
 class ClipMessage(Message, frozen=True):
     """The base of messages about a clip. The stamp is that of the clip's last frame."""
 
-    number: int
+    number: int  # clips are counted for the turns of workers
     new_frames: int  # those that no earlier clip had
 
     @property
@@ -82,10 +84,8 @@ class Segmentation(Message, frozen=True):
         return type(self)(**fields)
 
     def result(self) -> Result:
-        stamp = msgspec.structs.asdict(self.stamp)
-        del stamp["sequence"], stamp["taken_by"], stamp["credit"]
         return Result(
-            **stamp,
+            **{name: getattr(self.stamp, name) for name in _FROM_STAMP},
             latency_ms=round(self.stamp.age_ms(), 2),
             scene_start=self.scene_start,
             regions={region.id: region for region in self.regions},

@@ -54,6 +54,8 @@ class Context:
     is_watched: Callable[[type[Message]], bool]  # a viewer wants this type of message
     directory: Path | None
     damage: DamageLog = field(default_factory=DamageLog)  # for a source: the frames that it skips
+    is_commanded: bool = True  # a viewer, a control socket or a Python caller may send commands
+    wishes: Mapping[str, Any] = field(default_factory=dict)  # of all its source's nodes
     # Whether a lagging node takes this frame's message of a type. If so, it must be emitted.
     is_wanted: Callable[[type[Message], Stamp], bool] = field(default=lambda kind, stamp: False)
     # Whether a lagging node takes this frame, so that a late input of a type is to come about it.
@@ -109,6 +111,10 @@ class Node:
     def frames_held(self, live: bool) -> int:
         """The most frames that it keeps back while it waits for more."""
         return 0
+
+    def wishes(self) -> Mapping[str, Any]:
+        """What it needs of nodes upstream, which find that in `context.wishes`."""
+        return {}
 
     def files_read(self) -> Iterable[Path]:
         """No node may write to these files or folders."""

@@ -42,7 +42,7 @@ class Pool:
 
     def fork_due(self, directory: Path) -> None:
         if self.due.keys() - self.graph.threads and not self._launcher:
-            self._launcher = LauncherProcess(self.graph.tables, directory)
+            self._launcher = LauncherProcess(self.graph, directory)
         for name in [name for name, when in self.due.items() if when <= time.monotonic()]:
             restarted = name in self._forked
             if name in self.graph.threads:

@@ -15,14 +15,16 @@ from pathlib import Path
 
 import msgspec
 
-from streamseg.runtime.graph_file import Tables
+from streamseg.runtime.graph import Graph
 from streamseg.runtime.node import no_room_in
 
 LAGGING_NICENESS = 10  # or a lagging node's work would make the others drop frames
-_ONE_THREAD = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
-_ONE_THREAD += ["VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM"]
+ONE_THREAD = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")]
+ONE_THREAD += ["VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM"]
 # Left alone, glibc returns each frame's arrays to the kernel and faults them in again.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+# With many sources, what each keeps adds up.
+_KEEP_LESS = {"MALLOC_MMAP_THRESHOLD_": str(600_000), "MALLOC_TRIM_THRESHOLD_": str(3 << 20)}
 _LONGEST_BASE = 70  # bytes of a socket's path that the temporary folder may take
 
 
@@ -67,11 +69,12 @@ class Process:
 
 
 class LauncherProcess:
-    def __init__(self, tables: Tables, directory: Path) -> None:
+    def __init__(self, graph: Graph, directory: Path) -> None:
         self.line, theirs = Pipe()
         self.ready = False
         arguments = [str(theirs.fileno()), str(os.getpid()), str(directory)]
         paths = {"PYTHONPATH": os.pathsep.join(path or str(Path.cwd()) for path in sys.path)}
+        memory = _KEEP_LESS if graph.is_crowded else KEEP_MEMORY
         with theirs:
             # Its own session keeps the terminal's Ctrl-C away. The graph may hold passwords,
             # so it goes through the socket and not on the command line.
@@ -79,11 +82,11 @@ class LauncherProcess:
                 [sys.executable, "-P", "-m", "streamseg.runtime.launcher", *arguments],
                 stdout=None if sys.__stdout__ else subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env=_KEEP_MEMORY | os.environ | dict.fromkeys(_ONE_THREAD, "1") | paths,
+                env=memory | os.environ | dict.fromkeys(ONE_THREAD, "1") | paths,
                 start_new_session=True,
             )
         with contextlib.suppress(OSError):
-            self.line.send_bytes(msgspec.msgpack.encode(tables))
+            self.line.send_bytes(msgspec.msgpack.encode((graph.tables, {}, graph.cores)))
 
     def fork(self, name: str, restarted: bool) -> Process:
         """If the launcher is dead, the new process reads as one that died at once."""

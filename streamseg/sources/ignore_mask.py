@@ -5,13 +5,16 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from streamseg.arrays import Image
 from streamseg.base.errors import StreamsegError
+from streamseg.base.kernels import needs
 from streamseg.base.results import Runs
 from streamseg.sources.images import is_lossy, read_labels
 from streamseg.vision import runs
+
+needs("scipy.ndimage")
 
 _SIDE = 2048  # of the mask, if there are only polygons
 
@@ -46,7 +49,7 @@ class IgnoreMask:
         """The cells of a grid over the frame that are well clear of the mask, or else all."""
         if self._seen.shape != shape[:2]:
             cover = cv2.resize(np.float32(self._mask), shape[1::-1], interpolation=cv2.INTER_AREA)
-            clear = ~ndimage.binary_dilation(cover > 0, np.ones((5, 5)))
+            clear = ~scipy.ndimage.binary_dilation(cover > 0, np.ones((5, 5)))
             self._seen = clear if clear.any() else ~clear
         return self._seen
 
@@ -64,6 +67,6 @@ class IgnoreMask:
         mask = cv2.resize(self._mask, (full[1], full[0]), interpolation=cv2.INTER_NEAREST_EXACT)
         self._runs = runs.encode(mask)
         cover = cv2.resize(np.float32(mask), (small[1], small[0]), interpolation=cv2.INTER_AREA)
-        touched = ndimage.binary_dilation(cover > 0, np.ones((3, 3)))
-        rows, columns = ndimage.distance_transform_edt(touched, return_indices=True)[1]
+        touched = scipy.ndimage.binary_dilation(cover > 0, np.ones((3, 3)))
+        rows, columns = scipy.ndimage.distance_transform_edt(touched, return_indices=True)[1]
         self._donors = (rows * small[1] + columns).clip(0)

@@ -21,6 +21,12 @@ class SourceSettings(NodeSettings, frozen=True):
     work_pixels: Annotated[
         int, Meta(ge=1024, le=1_000_000, description="the area to which frames are reduced")
     ] = 57_600
+    skip_still: Annotated[
+        bool, Meta(description="let nodes repeat their results while nothing changes")
+    ] = True
+    key_ms: Annotated[
+        float, Meta(ge=0, le=1000, description="between keyframes, when much changes; 0 is none")
+    ] = 90.0
     topic: Annotated[str, Meta(description="of a ROS 2 bag that has several image topics")] = ""
     camera_info: Annotated[str, Meta(description="its ROS topic, if not beside the images")] = ""
     rotate: Annotated[Literal[0, 90, 180, 270], Meta(description="degrees clockwise")] = 0

@@ -4,7 +4,17 @@ import cv2
 import msgspec
 import numpy as np
 
-from streamseg.arrays import ByteMap, Floats, Image, IntMatrix, LabelMap, Matrix
+from streamseg.arrays import (
+    NO_BYTES,
+    NO_LABELS,
+    ByteMap,
+    Field,
+    Floats,
+    Image,
+    IntMatrix,
+    LabelMap,
+    Matrix,
+)
 from streamseg.vision import texture
 from streamseg.vision.edges import edge_strength
 from streamseg.vision.histograms import gradient, histograms, paper_histograms
@@ -19,6 +29,8 @@ from streamseg.vision.pooling import (
     unit_rows,
 )
 from streamseg.vision.sharpening import sharpen
+
+FLOW_STEP = 4
 
 
 class DeepRows(msgspec.Struct, frozen=True):
@@ -38,7 +50,7 @@ class DeepRows(msgspec.Struct, frozen=True):
 
 
 class SuperpixelGraph(msgspec.Struct, frozen=True):
-    """One frame's n superpixels, their m borders, and their k links to the previous frame."""
+    """One frame's n superpixels, their m borders, and their k links to the last keyframe."""
 
     area: Floats  # (n,)
     colour: Matrix  # (n, 3), 8-bit Lab
@@ -46,7 +58,7 @@ class SuperpixelGraph(msgspec.Struct, frozen=True):
     pairs: IntMatrix  # (m, 2)
     lengths: Floats  # (m,)
     strengths: Floats  # (m,), 0..1
-    links: IntMatrix  # (k, 2): a superpixel of this frame, and one of the previous frame
+    links: IntMatrix  # (k, 2): a superpixel of this frame, and one of the last keyframe
     link_areas: Floats  # (k,), the pixels that flow carries along the link, weighted by trust
     deep: Matrix  # (n, c), a network's embedding; c is 0 without one
     deep_distances: Floats  # (m,), 1 - the cosine of its detail across each border; or empty
@@ -57,55 +69,58 @@ class PixelCues(msgspec.Struct, frozen=True):
     """One frame's per-pixel evidence."""
 
     lab: Image
-    superpixels: LabelMap
+    motion: Motion
+    flow: Field  # at every FLOW_STEP-th pixel, back to the previous frame
+    superpixels: LabelMap  # these three are empty between keyframes
     edges: ByteMap
     textures: LabelMap
-    motion: Motion
 
 
 class Describer:
-    """Describes a stream of frames of one size."""
+    """For a stream of frames of one size. `follow` every frame, and then `describe` keyframes."""
 
     def __init__(self, flow: bool = True, as_paper: bool = False) -> None:
         self._as_paper = as_paper
-        self._motion = MotionEstimator(flow)
+        self._estimator = MotionEstimator(flow)
         self._deep: DeepRows | None = None
+        self._grey = NO_BYTES
+
+    def follow(self, image: Image, lab: Image, time: float, greyness: float = 0.0) -> PixelCues:
+        self._before, self._grey = self._grey, cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        motion, self._flow = self._estimator.update(lab, self._grey, time, greyness)
+        if motion.after_cut:
+            self._before = self._grey
+        else:
+            self._carried: LabelMap = warp(self._carried, motion)
+        samples = np.ascontiguousarray(self._flow[::FLOW_STEP, ::FLOW_STEP])
+        self._cues = PixelCues(lab, motion, samples, NO_LABELS, NO_BYTES, NO_LABELS)
+        self._image, self._greyness = image, greyness
+        return self._cues
 
     def describe(
-        self,
-        image: Image,
-        lab: Image,
-        superpixels: LabelMap,
-        time: float,
-        deep: DeepRows | None = None,
-        greyness: float = 0.0,
+        self, superpixels: LabelMap, deep: DeepRows | None = None
     ) -> tuple[Matrix, SuperpixelGraph, PixelCues]:
-        """The histograms (n, 152), the graph and the pixel cues of the next frame.
+        """The histograms (n, 152), the graph and all pixel cues of the frame last followed.
 
-        A frame without `deep` takes that of the frames before it, if they had any.
+        A frame after a cut must be described. One without `deep` takes that of the frames before.
         """
-        count = int(superpixels.max()) + 1
-        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-        motion, flow = self._motion.update(lab, grey, time, greyness)
+        image, grey, greyness = self._image, self._grey, self._greyness
+        count, lab, motion = int(superpixels.max()) + 1, self._cues.lab, self._cues.motion
         if motion.after_cut:
-            self._grey: ByteMap = grey
             links, link_areas = np.empty((0, 2), np.int32), np.empty(0, np.float32)
         else:
-            carried = warp(self._superpixels, motion)
-            _, links, link_areas = intersect(superpixels, count, carried, motion.trust)
-        slopes = gradient(grey)
+            _, links, link_areas = intersect(superpixels, count, self._carried, motion.trust)
+        self._carried, slopes = superpixels, gradient(grey)
         if greyness == 1:  # its hues are a tint, or noise
             image = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
         if self._as_paper:
-            rows = paper_histograms(superpixels, count, image, grey, self._grey)
+            rows = paper_histograms(superpixels, count, image, grey, self._before)
         else:
-            rows = histograms(superpixels, count, image, grey, slopes, self._grey)
-        self._grey = grey
-        self._superpixels: LabelMap = superpixels
+            rows = histograms(superpixels, count, image, grey, slopes, self._before)
 
         edges, textures = edge_strength(lab), texture.classify(grey, *slopes)
         area, colour = pool_colour(superpixels, count, lab)
-        shift = -pool_vectors(superpixels, count, flow) / area[:, None]
+        shift = -pool_vectors(superpixels, count, self._flow) / area[:, None]
         touching = borders(superpixels, count, edges)
         if self._deep and not deep:
             deep = self._deep.carried(links, link_areas, count)
@@ -117,4 +132,4 @@ class Describer:
         graph = SuperpixelGraph(
             area, colour, shift, *touching, links, link_areas, embedding, gaps, greyness
         )
-        return rows, graph, PixelCues(lab, superpixels, edges, textures, motion)
+        return rows, graph, PixelCues(lab, motion, self._cues.flow, superpixels, edges, textures)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from streamseg.arrays import Floats, Image
-from streamseg.base.kernels import f32, kernel
+from streamseg.base.kernels import f32, kernel, preparations
 from streamseg.vision.pooling import LIGHT_WEIGHT
 
 GREY_CHROMA, FULL_CHROMA = 2.8, 5.0  # RMS Lab distance from the cast: of grey, and of colour
@@ -15,6 +15,9 @@ CHANGE = 5.0  # the Lab shift of the whole picture that colour models do not sur
 CHANGE_SECONDS = 0.5  # slower changes are left to the models' own learning
 USUAL_SPREAD, MOST_GAIN = 45.0, 2.5  # of L, to which a flat grey picture is stretched
 _STEP = 7  # pixels between samples
+
+# OpenCV builds megabytes of tables at its first conversion.
+preparations.append(lambda: cv2.cvtColor(np.zeros((1, 1, 3), np.uint8), cv2.COLOR_BGR2Lab))
 
 
 def to_lab(image: Image) -> tuple[Image, float]:

@@ -12,7 +12,7 @@ import msgspec
 from streamseg.base.errors import StreamsegError
 from streamseg.outputs.claims import claiming
 from streamseg.outputs.destinations import writing
-from streamseg.outputs.label_images import _is_ours as is_label_image
+from streamseg.outputs.label_images import is_our_png
 
 FileState = tuple[int, int]  # its size, and when it was modified
 _RECORD = ".streamseg"
@@ -112,7 +112,7 @@ class Output:
             for name in () if self.is_folder else files:
                 with (drafts / name).open("rb") as file:
                     os.fsync(file.fileno())  # a power cut must not spare the record alone
-            labels = filter(is_label_image, self.path.glob("*.png")) if self.is_folder else ()
+            labels = filter(is_our_png, self.path.glob("*.png")) if self.is_folder else ()
             for path in {*labels, *self._untouched(_read(self._record))}:
                 path.unlink()
             drafts.mkdir(exist_ok=True)

@@ -28,7 +28,7 @@ from streamseg.runtime.graph import Graph
 from streamseg.runtime.graph_file import Tables
 from streamseg.runtime.health import Health
 from streamseg.runtime.pool import LAGGING_OPENING_SECONDS
-from streamseg.runtime.processes import _KEEP_MEMORY, _ONE_THREAD
+from streamseg.runtime.processes import KEEP_MEMORY, ONE_THREAD
 from streamseg.runtime.supervisor import Supervisor
 
 SILENT_SECONDS = LAGGING_OPENING_SECONDS  # no node may take longer over anything
@@ -66,7 +66,7 @@ class _Worker:
                 [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env=_KEEP_MEMORY | os.environ | dict.fromkeys(_ONE_THREAD, "1") | paths,
+                env=KEEP_MEMORY | os.environ | dict.fromkeys(ONE_THREAD, "1") | paths,
                 start_new_session=True,
             )
 
