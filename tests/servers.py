@@ -1,18 +1,12 @@
 """Servers on loopback that misbehave as cameras and networks do."""
 
 import contextlib
-import os
-import shutil
 import socket
 import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from urllib.parse import urlsplit
-
-from camera import free_port
-from helpers import require, wait_until
 
 
 def certificate(folder, name, valid_for="IP:127.0.0.1"):
@@ -90,44 +84,3 @@ def rtp_relay(url, alter):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=relay, daemon=True).start()
         yield url.replace(str(port), str(listener.getsockname()[1]))
-
-
-class Mosquitto:
-    """A real broker. It forgets everything when it is stopped."""
-
-    def __init__(self, folder):
-        self.port, self.process, self._folder = free_port(), None, folder
-        self.url = f"mqtt://127.0.0.1:{self.port}"
-
-    def start(self, login=None, certificate=None):
-        # As root it would otherwise become a user who cannot read the folder.
-        lines = ["user root", f"listener {self.port} 127.0.0.1", "max_queued_messages 0"]
-        lines.append(f"allow_anonymous {'false' if login else 'true'}")
-        if login:
-            passwords = self._folder / "passwords"
-            subprocess.run(
-                [_program("mosquitto_passwd"), "-c", "-b", passwords, *login], check=True
-            )
-            lines.append(f"password_file {passwords}")
-        if certificate:
-            lines += [f"certfile {certificate}", f"keyfile {certificate.with_suffix('.key')}"]
-        (config := self._folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
-        command = [_program("mosquitto"), "-c", config]
-        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-        wait_until(self._listens)
-
-    def stop(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-
-    def _listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-
-def _program(name):
-    local = Path(__file__).resolve().parent.parent / ".tools/mosquitto"
-    path = os.pathsep.join([f"{local}/sbin", f"{local}/bin", os.environ["PATH"], "/usr/sbin"])
-    how = "get it with `micromamba create -y -p .tools/mosquitto -c conda-forge mosquitto`"
-    return require(shutil.which(name, path=path), f"{name} is not on the PATH; {how}")

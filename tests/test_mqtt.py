@@ -11,14 +11,15 @@ from urllib.parse import quote, unquote
 import numpy as np
 import psutil
 import pytest
+from broker import HOW_TO_GET, Mosquitto, find_program
 from camera import RtspCamera, camera_video
-from helpers import cli, descendants, first, node_process, running, wait_until, write_video
+from helpers import cli, descendants, first, node_process, require, running, wait_until, write_video
 from hypothesis import given
 from hypothesis import strategies as st
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from passers import LINE, STORY, ZONE, graph_for, passing, scene
-from servers import Mosquitto, certificate
+from servers import certificate
 
 from streamseg import StreamsegError
 from streamseg.net import mqtt_link
@@ -33,6 +34,7 @@ SECRET = "s3cr@t/p:#w"
 
 @pytest.fixture
 def broker(tmp_path):
+    require(find_program(), HOW_TO_GET)
     yield (broker := Mosquitto(tmp_path))
     broker.stop()
 

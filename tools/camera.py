@@ -1,8 +1,9 @@
-"""A test camera: mediamtx on loopback, fed ready-made H.264 packets at 30 frames a second."""
+"""A test camera: mediamtx on loopback, fed ready-made H.264 packets at their own rate."""
 
 import base64
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -25,7 +26,6 @@ HOW_TO_GET = (
     "mediamtx is not on the PATH; get it with "
     "`micromamba create -y -p .tools/mediamtx -c conda-forge mediamtx=1.17.1`"
 )
-FPS = 30
 
 
 def find_server() -> str | None:
@@ -41,13 +41,14 @@ def free_port() -> int:
 def camera_video(path: Path, frames: list, size: tuple[int, int]) -> Path:
     """One seamless loop, encoded as cameras do: no B-frames, and a keyframe every second."""
     looped = to_and_fro(frames, 2 * len(frames) - 2)
-    return encode(looped, path, size, tune="zerolatency", g=str(FPS), crf="26")
+    return encode(looped, path, size, tune="zerolatency", g="30", crf="26")
 
 
 class RtspCamera:
     """Serves `video` at `url` while it is on. `login` is a user name and a password to demand.
 
     With a `certificate`, whose key lies beside it, it also serves at `secure_url`.
+    With a `count`, `urls` has so many cameras, each at another place of the video.
     """
 
     def __init__(
@@ -56,12 +57,15 @@ class RtspCamera:
         login: tuple[str, str] | None = None,
         port: int = 0,
         certificate: Path | None = None,
+        count: int = 1,
     ) -> None:
         self.video, self._login, self._port = video, login, port or free_port()
         self.url = f"rtsp://127.0.0.1:{self._port}/cam"
+        self.urls = [f"{self.url}{number or ''}" for number in range(count)]
         self._certificate, self._secure_port = certificate, free_port()
         self.secure_url = f"rtsps://127.0.0.1:{self._secure_port}/cam"
         self.sent: deque[float] = deque(maxlen=100_000)  # when each packet left, monotonic
+        self.shown_at: dict[int, float] = {}  # the same, by the place of its frame in the video
         self._server: subprocess.Popen | None = None
 
     def __enter__(self) -> "RtspCamera":
@@ -117,7 +121,7 @@ class RtspCamera:
             "rtspEncryption": "no",
             "rtspAddress": f"127.0.0.1:{self._port}",
             "authInternalUsers": [{"user": "any", "permissions": [{"action": "publish"}]}, reader],
-            "paths": {"cam": {}},
+            "paths": {url.rpartition("/")[2]: {} for url in self.urls},
         }
         if self._certificate:
             config |= {
@@ -134,23 +138,32 @@ class RtspCamera:
                 self._send()
 
     def _send(self) -> None:
-        with (
-            av.open(str(self.video)) as source,
-            av.open(self.url, "w", format="rtsp", options={"rtsp_transport": "tcp"}) as output,
-        ):
-            stream = output.add_stream_from_template(source.streams.video[0])
-            packets = [(bytes(p), p.is_keyframe) for p in source.demux(video=0) if p.size]
-            began, count = time.monotonic(), 0
-            while not self._off.wait(began + count / FPS - time.monotonic()):
-                data, is_keyframe = packets[count % len(packets)]
+        with contextlib.ExitStack() as stack:
+            file = stack.enter_context(av.open(str(self.video)))
+            source, options = file.streams.video[0], {"rtsp_transport": "tcp"}
+            outputs = [stack.enter_context(av.open(u, "w", "rtsp", options)) for u in self.urls]
+            streams = [output.add_stream_from_template(source) for output in outputs]
+            packets = [(bytes(p), p.is_keyframe) for p in file.demux(source) if p.size]
+            rate, cameras, began = (
+                round(float(source.average_rate or 30)),
+                len(streams),
+                time.monotonic(),
+            )
+            for turn in itertools.count():  # the cameras take turns, as free-running ones would
+                if self._off.wait(began + turn / cameras / rate - time.monotonic()):
+                    return
+                count, camera = divmod(turn, cameras)
+                place = (count + camera * len(packets) // cameras) % len(packets)
+                data, is_key = packets[place]
                 packet = av.Packet(data)
-                packet.stream, packet.time_base = stream, Fraction(1, FPS)
+                packet.stream, packet.time_base = streams[camera], Fraction(1, rate)
                 packet.pts = packet.dts = count
-                packet.is_keyframe = is_keyframe
+                packet.is_keyframe = is_key
                 self.sent.append(time.monotonic())
-                output.mux(packet)
-                self._streaming.set()
-                count += 1
+                self.shown_at[place] = self.sent[-1]
+                outputs[camera].mux(packet)
+                if count:
+                    self._streaming.set()
 
 
 def main(video: Path | None = None, size: str = "720p", port: int = 8554) -> None:

@@ -37,6 +37,15 @@ def numbered(image: np.ndarray, number: int) -> np.ndarray:
     return marked
 
 
+def numbers_in(result: streamseg.Result) -> list[int]:
+    """What the regions of the marker's colour say, modulo 128."""
+    return [
+        round((region.centroid[0] * 640 / result.runs.shape[1] - 27.5) / 4) % 128
+        for region in result.regions.values()
+        if min(region.colour[::2]) > 200 and region.colour[1] < 60
+    ]
+
+
 @contextlib.contextmanager
 def pipeline(*arguments: object) -> Iterator[subprocess.Popen]:
     with subprocess.Popen([*STREAMSEG, *map(str, arguments)], stderr=subprocess.DEVNULL) as run:
@@ -74,12 +83,7 @@ def from_outside(camera: RtspCamera, heard: Heard) -> list[float]:
 
     The n-th packet is the n-th frame, up to an offset. The frames' markers settle that offset.
     """
-    votes = [
-        (round((region.centroid[0] * 640 / result.runs.shape[1] - 27.5) / 4) - result.index) % 128
-        for _, result in heard
-        for region in result.regions.values()
-        if min(region.colour[::2]) > 200 and region.colour[1] < 60
-    ]
+    votes = [(number - result.index) % 128 for _, result in heard for number in numbers_in(result)]
     sent, (arrived, first) = np.array(camera.sent), heard[0]
     latest = int(np.searchsorted(sent, arrived)) - 1
     offset = latest - (latest - first.index - statistics.mode(votes)) % 128 - first.index

@@ -11,6 +11,7 @@ import compare
 import cv2
 import driving
 import latency
+import many_cameras
 import quality
 import speed
 import tables
@@ -71,6 +72,7 @@ def main(
     --gsoc names a virtual environment with opencv-contrib-python-headless; else one is made.
     """
     video = data / "clips/dashcam-highway.mp4"
+    people = data / "clips/surveillance-people.mp4"
     cases = [data / f"objects/davis-{name}" for name in SPEED_CASES]
     with tempfile.TemporaryDirectory() as folder:
         bench = cache(lambda: speed.Bench(video, Path(folder), frames=600))
@@ -84,9 +86,11 @@ def main(
             "model speed": lambda: assisting.speed(data),
             "live models": lambda: assisting.live(data, Path(folder)),
             "sinks": lambda: speed.sinks(bench()),
-            "interfaces": lambda: speed.interfaces(bench()),
+            "interfaces": lambda: speed.interfaces(bench(), people),
             "scaling": lambda: speed.scaling(bench()),
             "live": lambda: latency.measure(video),
+            "many cameras": lambda: many_cameras.crowd(people, Path(folder)),
+            "stillness": lambda: many_cameras.stillness(people, Path(folder)),
             "ranges": lambda: driving.measure("ranges"),
             "robot": lambda: driving.measure("robot"),
             "scan rate": lambda: driving.measure("rate"),

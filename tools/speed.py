@@ -1,5 +1,6 @@
 """Throughput beside the peers, through each interface and sink; and how the cost scales."""
 
+import itertools
 import os
 import re
 import statistics
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -61,10 +63,14 @@ class Bench:
         self.images, self._folder, self._frames = footage(video), folder, frames
         self.run("segment", self.clip("360p"), "--max-frames", 4)  # compiles, if need be
 
-    def clip(self, size: str, frames: int = 0) -> Path:
+    def clip(self, size: str, frames: int = 0, other: Path | None = None) -> Path:
         frames = frames or self._frames // (1 if size == "360p" else 2)
-        path = self._folder / f"{size}-{frames}.mp4"
-        return path if path.exists() else encode(to_and_fro(self.images, frames), path, SIZES[size])
+        path = self._folder / f"{other.stem if other else ''}{size}-{frames}.mp4"
+        if path.exists():
+            return path
+        return encode(
+            to_and_fro(footage(other) if other else self.images, frames), path, SIZES[size]
+        )
 
     def run(self, *arguments: object, one_core: bool = False) -> dict[str, float]:
         """The rate of JSON lines, the seconds to the first, and each node's CPU ms a frame."""
@@ -167,38 +173,44 @@ def sinks(bench: Bench) -> Figures:
     return figures
 
 
-def interfaces(bench: Bench) -> Figures:
-    """Every result's labels are decoded, as a user's would be."""
+def interfaces(bench: Bench, fixed: Path | None = None, frames: int = 240) -> Figures:
+    """Every result's labels are decoded, as a user's would be. `fixed` is the video to watch."""
 
     def labels(results: Iterable[streamseg.Result]) -> float:
         return rate_of(result.labels for result in results)
 
-    def pushed(video: Path, immediate: bool) -> float:
-        images = footage(video, 150)
-        with streamseg.Segmenter(immediate=immediate) as segmenter:
-            return labels(
-                r for n, image in enumerate(images) for r in segmenter.push(image, n / 30)
-            )
+    def pushed(kind: Any, video: Path, options: dict[str, Any]) -> float:
+        images = footage(video, frames)
+        with kind(**options) as taker:
+            return labels(r for n, image in enumerate(images) for r in taker.push(image, n / 30))
 
-    def subscribed(video: Path) -> float:
+    def subscribed(*arguments: str) -> float:
         port = free_port()
-        command = [*STREAMSEG, "segment", str(video), "--publish", str(port)]
+        command = [*STREAMSEG, *arguments, "--publish", str(port)]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL):
             return labels(streamseg.subscribe(port, timeout=60))
 
-    ways: dict[str, Callable[[Path], float]] = {
-        "--single-process": lambda video: bench.run("segment", video, "--single-process")["rate"],
-        "segment()": lambda video: labels(streamseg.segment(video)),
-        "segment(arrays)": lambda video: labels(streamseg.segment(footage(video, 150))),
-        "Segmenter()": partial(pushed, immediate=False),
-        "Segmenter(immediate=True)": partial(pushed, immediate=True),
-        "subscribe()": subscribed,
-        "track(point)": lambda video: labels(streamseg.track(video, point=(320, 300))),
+    figures: Figures = {}
+    pushers = {
+        "segment": streamseg.Segmenter,
+        "track": streamseg.Tracker,
+        "watch": streamseg.Watcher,
     }
-    return {
-        name: {f"{size} frames/s": round(way(bench.clip(size))) for size in ("360p", "1080p")}
-        for name, way in ways.items()
-    }
+    for (verb, pusher), size in itertools.product(pushers.items(), ("360p", "1080p")):
+        video = bench.clip(size, frames, fixed if verb == "watch" else None)
+        point = SIZES[size][0] // 2, SIZES[size][1] * 5 // 6
+        options = {"point": point} if verb == "track" else {}
+        command = verb, str(video), *(f"--point={x},{y}" for x, y in options.values())
+        call = partial(getattr(streamseg, verb), **options)
+        figures[f"{verb}, {size}"] = {
+            "command": round(bench.run(*command)["rate"]),
+            "one process": round(bench.run(*command, "--single-process")["rate"]),
+            "Python": round(labels(call(video))),
+            "arrays": round(labels(call(footage(video, frames)))),
+            "pushed": round(pushed(pusher, video, options)),
+            "subscriber": round(subscribed(*command)),
+        }
+    return figures
 
 
 def scaling(bench: Bench) -> Figures:
