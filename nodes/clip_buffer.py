@@ -61,8 +61,8 @@ class ClipSettings(NodeSettings, frozen=True):
 class ClipBuffer(Node):
     """Overlapping clips of keyframes, none of which spans a scene cut.
 
-    The tracker needs only the cut of a clip's last frame, so the others pass at once. Frames wait
-    for their clip only at a scene's start, or if a node wishes for "all_parts".
+    The tracker needs only the cut of a clip's last frame, so the others may pass at once. They
+    need their clip only at a scene's start, or if a node wishes for "all_parts".
     """
 
     Settings = ClipSettings
@@ -112,11 +112,14 @@ class ClipBuffer(Node):
         oldest = stamp.sequence - self.settings.length
         self._keys = [key for key in self._keys if key.stamp.sequence >= oldest]
         is_due = is_full or stamp.media_time - self._closed_at >= _LONGEST_SECONDS
-        is_due |= self.context.live and len(self._keys) - self.settings.overlap >= _LIVE_KEYS
+        if self.context.live and "all_superpixels" not in self.context.wishes:
+            is_due |= len(self._keys) - self.settings.overlap >= _LIVE_KEYS
         is_due &= features.graph is not None
         # A keyframe is slow enough, so live its clip goes with the next frame, if one is worked on.
         is_put_off = is_due and (not self._held or (self.context.live and stamp.has_changed))
-        if self._held:
+        # A file's frames travel more cheaply together.
+        may_wait = self._limit_ms(self.context.live) is None and not self.context.live
+        if self._held and (is_due or not may_wait or len(self._held) > self.frames_held(False)):
             yield from self._close(is_due and not is_put_off)
         self._is_owed = is_put_off
 

@@ -86,7 +86,8 @@ class VideoSource(Source):
             ignored, small = self._mask.apply(image.shape, small)
         if stamp.sequence == 0 or self._schedule is None:
             key_ms = self.context.wishes.get("key_ms", self.settings.key_ms)
-            self._schedule = Schedule(key_ms / 1000, self.settings.skip_still)
+            one_of_many = self.live and not self.context.only_source
+            self._schedule = Schedule(key_ms / 1000, self.settings.skip_still, one_of_many)
         stamp = self._schedule.mark(stamp, small)
         yield Frame(stamp, small)
         yield Picture(stamp, image, ignored, capture.intrinsics)

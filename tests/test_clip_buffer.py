@@ -18,8 +18,8 @@ from streamseg.vision.superpixels import slic
 @pytest.mark.parametrize(
     ("preset", "live", "settings", "step", "clips"),
     [  # for each message, its new frames; with its keyframes if it is a clip, and L if it is late
-        ("default", False, {}, 1, "6:6 1 1 1 1 1:6 1 1"),
-        ("default", False, {}, 3, "6:2 1 1 1 1 1 1 1:3"),
+        ("default", False, {}, 1, "6:6 5:6"),
+        ("default", False, {}, 3, "6:2 6 1:3"),
         ("default", False, {"clip_buffer.max_wait_ms": 0}, 3, "1:1 1 1 1 1 1 1:3 1 1 1 1 1 1:3"),
         ("default", True, {}, 3, "1:1 1 1 1 1 1 1 1:3L 1 1 1 1 1"),
         ("default", True, {}, 1, "1:1 1 1 1 1:4L 1 1 1:4L 1 1 1:4L 1 1"),

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from helpers import RED, backdrop, iou, moving_scene, paste, read_video, write_video
+from helpers import RED, backdrop, iou, paste, read_video, write_video
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -112,10 +112,16 @@ def test_evidence_about_a_skipped_frame_is_taken():
     assert result.regions[thing].area == pytest.approx(24 * 30, rel=0.1)
 
 
-def test_a_frame_is_answered_before_the_next_is_pushed_once_the_scene_has_begun():
-    with streamseg.Segmenter() as segmenter:
-        answered = [
-            [result.index for result in segmenter.push(image, index / FPS)]
-            for index, (image, _) in enumerate(moving_scene(20))
+def test_cameras_that_see_the_same_take_keyframes_apart():
+    stamps = [Stamp("source", 0, n, n, n / FPS, 0, 0) for n in range(90)]
+    images, schedules = (
+        [np.roll(backdrop()[0], 7 * n, 0) for n in range(90)],
+        [Schedule(0.09, True, True) for _ in range(32)],
+    )
+    keys = np.array(
+        [
+            [each.mark(*frame).is_key for frame in zip(stamps, images, strict=True)]
+            for each in schedules
         ]
-    assert answered[5:] == [list(range(6)), *([index] for index in range(6, 20))]
+    )
+    assert keys[:, 30:].mean(axis=0).max() < 0.85 and 0.25 < keys.mean() < 0.4

@@ -36,7 +36,7 @@ SPLIT_SECONDS, KEEP_SECONDS = 60, 600
 
 
 def graph(urls: list[str], ports: list[int], broker: str, folder: Path) -> str:
-    parts = {"split": f"{SPLIT_SECONDS}s", "keep": f"{KEEP_SECONDS}s"}
+    parts: dict[str, object] = {"split": f"{SPLIT_SECONDS}s", "keep": f"{KEEP_SECONDS}s"}
     watching = {"events": {"lines": {"door": [300, 0, 300, 360]}}}
     extras: dict[str, dict] = {
         "regions": {},
@@ -51,12 +51,17 @@ def graph(urls: list[str], ports: list[int], broker: str, folder: Path) -> str:
     streams = {}
     for (name, extends), url, port in zip(GRAPHS.items(), urls, ports, strict=True):
         stem = f"{folder}/{name}/%H%M%S"
-        sink = parts | {"publish": port, "jsonl": f"{stem}.jsonl", "video": f"{stem}.mp4"}
+        sink: dict[str, object] = parts | {
+            "publish": port,
+            "jsonl": f"{stem}.jsonl",
+            "video": f"{stem}.mp4",
+        }
         if extends == "watch":
             sink |= {"mqtt": broker, "events": f"{stem}-events.jsonl"}
-        sink |= {"door": {"only_things": 3}, "objects": {"label_video": f"{stem}.mkv"}}.get(
-            name, {}
-        )
+        if name == "door":
+            sink["only_things"] = 3
+        if name == "objects":
+            sink["label_video"] = f"{stem}.mkv"
         nodes = extras[name] | {"source": {"uri": url}, "sink": sink}
         streams[name] = {"extends": extends, "nodes": nodes}
     return tomli_w.dumps({"streams": streams})

@@ -57,11 +57,14 @@ class BrokerClient(Witness):
     def __init__(self, port: int, topic: str) -> None:
         self.events, self._topic = 0, topic
         client = self._client = Client(CallbackAPIVersion.VERSION2)
-        client.on_connect = lambda *_: client.subscribe("#")
+        client.on_connect = self._subscribe
         client.on_message = self._hear
         client.reconnect_delay_set(1, 1)
         client.connect("127.0.0.1", port)
         client.loop_start()
+
+    def _subscribe(self, client: Client, *_: object) -> None:
+        client.subscribe("#")
 
     def _hear(self, client: Client, _: object, message: Any) -> None:
         self.events += message.topic.endswith("/events")

@@ -68,8 +68,8 @@ def _hand_over(frames: deque[Decoded | Gap]) -> Iterator[Decoded | Gap]:
 class Segmenter(_Pushed):
     """Regions of pushed frames.
 
-    Results equal those of `segment`, so a scene's first few wait for their clip. With `immediate`
-    none does, and every push returns that frame's result.
+    Results come a clip at a time, and equal those of `segment`. With `immediate`, every push
+    returns that frame's result.
     """
 
     def __init__(

@@ -1,6 +1,7 @@
 """How much work each frame is worth: none for a repeat, and most for a keyframe."""
 
 import math
+import random
 
 import msgspec
 
@@ -12,13 +13,15 @@ REFRESH_SECONDS = 1.0  # so often a still picture is worked on, for the sake of 
 _SETTLE_SECONDS = 0.5  # the longest that work goes on after a change, while speeds fall to 0
 _BUSY_SHARE = 0.5  # of the picture; if less changes, keyframes are further apart,
 _LONGEST_STRETCH = 3.3  # by up to this factor
+_DITHER = 0.4  # of the time between keyframes
 
 
 class Schedule:
-    """For one epoch."""
+    """For one epoch. Cameras that are `one_of_many` must not all take keyframes at one moment."""
 
-    def __init__(self, key_seconds: float, skips_still: bool) -> None:
+    def __init__(self, key_seconds: float, skips_still: bool, one_of_many: bool = False) -> None:
         self._key_seconds, self._skips_still = key_seconds, skips_still
+        self._dither = _DITHER * key_seconds * one_of_many
         self._changes = ChangeDetector()
         self._worked_on: Stamp | None = None  # the last frame that was no repeat
         self._settling = self._towards_key = math.inf  # seconds
@@ -36,7 +39,7 @@ class Schedule:
         self._worked_on = stamp
         self._towards_key += abs(seconds) * min(max(share / _BUSY_SHARE, 1 / _LONGEST_STRETCH), 1)
         if is_key := self._towards_key >= self._key_seconds:
-            self._towards_key = 0.0
+            self._towards_key = random.uniform(-self._dither, self._dither) if self._dither else 0.0
         return self._marked(stamp, share > 0, is_key, None)
 
     def _marked(self, stamp: Stamp, has_changed: bool, is_key: bool, repeats: int | None) -> Stamp:
