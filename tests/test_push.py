@@ -9,7 +9,7 @@ from streamseg import StreamsegError
 def test_pushed_frames_give_the_pipelines_labels(frames):
     segmenter = streamseg.Segmenter()
     results = [r for index, frame in enumerate(frames) for r in segmenter.push(frame, index / 30)]
-    assert len(results) >= 21 and not descendants()
+    assert len(results) >= len(frames) - 5 and not descendants()
     assert same_labels(results + segmenter.close(), segment(frames))
     with pytest.raises(StreamsegError, match="ended"):
         segmenter.push(frames[0], 9.0)
