@@ -99,29 +99,38 @@ class ClipBuffer(Node):
             yield from self._close(True)
         self._count += 1
         self._keys += [features] if features.graph else []
-        is_full, stamp = self._count >= self.settings.length, features.stamp
-        if self._is_first or "all_parts" in self.context.wishes:
-            if (
-                is_full
-                or len(self._held) > self.frames_held(self.context.live)
-                or self._is_urgent()
-            ):
-                yield from self.flush()
-            return
+        if not (self._is_first or "all_parts" in self.context.wishes):
+            yield from self._pass_on(features)
+        elif self._is_full or self._holds_most or self._is_urgent():
+            yield from self.flush()
+
+    @property
+    def _is_full(self) -> bool:
+        return self._count >= self.settings.length
+
+    @property
+    def _holds_most(self) -> bool:
+        return len(self._held) > self.frames_held(self.context.live)
+
+    def _pass_on(self, features: Features) -> Iterator[Message]:
+        stamp, live = features.stamp, self.context.live
         # Links that flow has carried further than a clip's length join what does not belong.
         oldest = stamp.sequence - self.settings.length
         self._keys = [key for key in self._keys if key.stamp.sequence >= oldest]
-        is_due = is_full or stamp.media_time - self._closed_at >= _LONGEST_SECONDS
-        if self.context.live and "all_superpixels" not in self.context.wishes:
-            is_due |= len(self._keys) - self.settings.overlap >= _LIVE_KEYS
-        is_due &= features.graph is not None
+        is_due = features.graph is not None and self._is_due(stamp)
         # A keyframe is slow enough, so live its clip goes with the next frame, if one is worked on.
-        is_put_off = is_due and (not self._held or (self.context.live and stamp.has_changed))
+        is_put_off = is_due and (not self._held or (live and stamp.has_changed))
         # A file's frames travel more cheaply together.
-        may_wait = self._limit_ms(self.context.live) is None and not self.context.live
-        if self._held and (is_due or not may_wait or len(self._held) > self.frames_held(False)):
+        may_wait = not live and self._limit_ms(live) is None and not self._holds_most
+        if self._held and (is_due or not may_wait):
             yield from self._close(is_due and not is_put_off)
         self._is_owed = is_put_off
+
+    def _is_due(self, stamp: Stamp) -> bool:
+        is_late = stamp.media_time - self._closed_at >= _LONGEST_SECONDS
+        counts_keys = self.context.live and "all_superpixels" not in self.context.wishes
+        has_enough = counts_keys and len(self._keys) - self.settings.overlap >= _LIVE_KEYS
+        return self._is_full or is_late or has_enough
 
     def _is_urgent(self) -> bool:
         """Whether waiting for one more frame would keep the oldest waiting too long."""

@@ -82,6 +82,8 @@ class FeatureExtractor(Node):
             return
         pixels = self._describer.follow(image, lab, stamp.media_time, superpixels.greyness)
         histograms, graph = NO_MATRIX, None
+        if not (stamp.is_key or "all_superpixels" in self.context.wishes):
+            labels = NO_LABELS  # they were cut for a viewer, which must change no result
         if pixels.motion.after_cut or pixels.motion.is_relit:
             self._began: int = stamp.sequence
         self._unexplained += 255 - cv2.mean(pixels.motion.trust)[0]

@@ -16,7 +16,7 @@ from streamseg.vision.superpixels import slic
 class Superpixels(Message, frozen=True):
     image: Image  # the reduced frame, BGR
     lab: Image
-    labels: LabelMap  # empty between keyframes, unless a node wishes for "all_superpixels"
+    labels: LabelMap  # empty between keyframes, unless someone wants them all
     greyness: float  # 0 in colour, 1 from a night camera
     count: int  # these two are for whoever turns out to need the labels
     compactness: float
@@ -47,9 +47,10 @@ class Superpixelizer(Node):
 
     def process(self, frame: Frame) -> Iterator[Superpixels]:
         stamp, cutting = frame.stamp, (self.settings.count, self.settings.compactness)
-        if not (self._last and stamp.is_like(self._last.stamp)):
+        is_watched = self.context.is_watched(Superpixels)
+        if is_watched or not (self._last and stamp.is_like(self._last.stamp)):
             lab, greyness = to_lab(frame.image)
-            is_cut = stamp.is_key or "all_superpixels" in self.context.wishes
+            is_cut = stamp.is_key or is_watched or "all_superpixels" in self.context.wishes
             labels = slic(lab, *cutting) if is_cut else NO_LABELS
             self._last = Superpixels(stamp, frame.image, lab, labels, greyness, *cutting)
         yield replace(self._last, stamp=stamp)

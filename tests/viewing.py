@@ -127,10 +127,7 @@ def fetch(port, path, method="GET", body=None, **headers):
         return response.status, response.read()
 
 
-def newest_frame(port):
-    frames = iter(lambda: json.loads(fetch(port, "/frame?source=source")[1]), "never")
+def newest_frame(port, details=""):
+    path = f"/frame?source=source&details={details}"
+    frames = iter(lambda: json.loads(fetch(port, path)[1]), "never")
     return first(frames, bool)
-
-
-def source_status(port):
-    return json.loads(fetch(port, "/status")[1])["sources"][0]

@@ -25,7 +25,8 @@ class SourceSettings(NodeSettings, frozen=True):
         bool, Meta(description="let nodes repeat their results while nothing changes")
     ] = True
     key_ms: Annotated[
-        float, Meta(ge=0, le=1000, description="between keyframes, when much changes; 0 is none")
+        float,
+        Meta(ge=0, le=1000, description="between keyframes in a busy scene; 0 is every frame"),
     ] = 90.0
     topic: Annotated[str, Meta(description="of a ROS 2 bag that has several image topics")] = ""
     camera_info: Annotated[str, Meta(description="its ROS topic, if not beside the images")] = ""

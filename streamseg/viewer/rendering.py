@@ -65,8 +65,9 @@ def _layers(snapshot: Snapshot, details: Collection[str]) -> Iterator[dict[str, 
             yield layer("ground", each.ground)
         elif each is not snapshot.objects:
             yield layer("region", each.runs, each.regions)
-    if "superpixels" in details and "superpixels" in snapshot.details:
-        yield layer("superpixel", encode(snapshot.details["superpixels"].labels))
+    cells = snapshot.details.get("superpixels") if "superpixels" in details else None
+    if cells and cells.labels.size:
+        yield layer("superpixel", encode(cells.labels))
     if snapshot.picture and snapshot.picture.ignored:
         yield layer("ignored", snapshot.picture.ignored)
     if snapshot.objects and snapshot.objects.regions:
