@@ -1,7 +1,9 @@
-PYTHON ?= python3
+# The one in .python-version if the machine has it, since every extra has a build for that.
+PYTHON ?= $(shell python$(file < .python-version) -c 'import sys; print(sys.executable)' 2>/dev/null || echo python3)
 VENV := .venv
 BIN := $(VENV)/bin
 LOWEST := .venv-lowest
+OLDEST_PYTHON := 3.11
 EXTRAS := dev
 REQUIREMENTS :=
 
@@ -41,7 +43,7 @@ test: $(VENV)/installed-dev
 
 # With caches of its own, so that the old libraries compile the kernels and fetch the network.
 test-lowest: $(VENV)/installed-dev
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv venv --quiet --clear --python $(OLDEST_PYTHON) $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
 		--requirements pyproject.toml --editable . \
 		$(addprefix --extra ,dev learned mqtt ros supervision)
