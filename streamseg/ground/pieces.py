@@ -116,7 +116,7 @@ def _faintest_first(levels: Bytes) -> Ints:
     starts = np.zeros(_NO_EDGE + 2, np.int32)
     for level in levels:
         starts[level + 1] += 1
-    starts = np.cumsum(starts)
+    starts[:] = np.cumsum(starts)
     order, count = np.empty(len(levels), np.int32), starts[_NO_EDGE]
     for edge in range(len(levels)):
         order[u32(starts[levels[edge]])] = edge
@@ -175,7 +175,7 @@ def _owners_of_rims(colours: Matrix, areas: Ints, pairs: IntMatrix, lengths: Int
                 pull[piece, c] += sign * lengths[pair] * step[c] / apart[pair]
     is_rim = (areas < outline) & (np.sqrt((pull**2).sum(axis=1)) < outline / 2)
     parents = np.arange(count).astype(np.int32)
-    for pair in np.argsort(apart):
+    for pair in map(int, np.argsort(apart)):
         for rim, other in ((pairs[pair, 0], pairs[pair, 1]), (pairs[pair, 1], pairs[pair, 0])):
             if is_rim[rim] and lengths[pair] > 0.2 * outline[rim]:
                 is_rim[rim] = False

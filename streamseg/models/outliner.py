@@ -175,7 +175,7 @@ def _likeliest(guesses: list[_Guess]) -> _Guess | None:
 
 
 def _stability(logits: np.ndarray) -> float:
-    return float((logits > 1).sum() / max((logits > -1).sum(), 1))
+    return float((logits > 1).sum() / max(int((logits > -1).sum()), 1))
 
 
 def _size(corners: np.ndarray) -> np.ndarray:

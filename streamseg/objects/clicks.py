@@ -63,7 +63,7 @@ def _guess(frame: VideoFrame, point: np.ndarray, share: float, later: VideoFrame
     speed = np.zeros(crop.shape, np.float32)
     if later:
         speed = own_speed(crop, later, _grown(rim, _SIDE // 10) > 0)
-        prior += CLICKING.motion * moving_odds(speed, speed[seed > 0].mean(), rim > 0)
+        prior += CLICKING.motion * moving_odds(speed, float(speed[seed > 0].mean()), rim > 0)
     mask = part_at(refine(crop, prior + 8 * seed, 1 - rim, _ROUNDS, bool(later)), seed)
     return Guess(crop, mask, _merit(crop, mask, seed, rim, speed))
 

@@ -31,7 +31,7 @@ def log_odds(counts: np.ndarray, floor: float = HISTOGRAMS.least_share) -> np.nd
 def bin_shares(labels: np.ndarray, count: int, bins: LabelMap, size: int) -> Matrix:
     """Each label's histogram of `bins`, summing to 1: (count, size)."""
     counts = pool_bins(labels.astype(np.uint16), count, bins, size)
-    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    return counts / counts.sum(axis=1, keepdims=True).clip(1)
 
 
 def colour_shares(crop: Crop, mask: ByteMap) -> Matrix:

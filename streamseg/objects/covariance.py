@@ -16,7 +16,7 @@ def l2ecm(grey: ByteMap, superpixels: LabelMap) -> tuple[Matrix, Matrix]:
     slopes = [np.abs(cv2.Sobel(grey, cv2.CV_32F, *order, ksize=1)).ravel() for order in orders]
     labels, count = superpixels.ravel().astype(np.int32), int(superpixels.max()) + 1
     y, x = np.indices(grey.shape, np.float32).reshape(2, -1)
-    values = np.column_stack((grey.ravel(), *slopes, x, y))
+    values: Matrix = np.column_stack((grey.ravel(), *slopes, x, y))
     area = np.bincount(labels, minlength=count)[:, None].astype(np.float32)
     means = pool_rows(labels, count, values) / area
     centred = (values[:, :5] - means[labels, :5]).T

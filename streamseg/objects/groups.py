@@ -58,7 +58,7 @@ def divide(image: Image, group: Patch, members: Sequence[Member]) -> list[Share]
         mask = _main_parts(group.mask & (owners == number))
         patch = (
             Patch.of(mask, window)
-            if mask.sum() > GROUPS.least_shown * min(members[number].area, group.mask.sum())
+            if mask.sum() > GROUPS.least_shown * min(members[number].area, int(group.mask.sum()))
             else None
         )
         shares.append(Share(box[:2] + box[2:] / 2, patch))
@@ -102,7 +102,7 @@ def _search(
 ) -> tuple[float, float, float]:
     """The best corner for the box within `reach`, and how well the template fits there."""
     rows, columns = template.shape[:2]
-    total = template[..., 3].sum() + f32(1)
+    total = f32(template[..., 3].sum() + 1)
     best, step = (0.0, 0.0, 0.0), max(1.0, reach / 8)
     most, steps = -np.inf, int(reach / step)
     for down in range(-steps, steps + 1):

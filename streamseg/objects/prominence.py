@@ -91,7 +91,9 @@ def modelled(movers: ByteMap, near: ByteMap | None = None) -> Candidate | None:
 def still_start(frame: VideoFrame) -> Start | None:
     """What is enclosed by strong edges, and unlike its surroundings."""
     barrier = _barrier(frame.lab)
-    blob = _largest((barrier > max(NOTICING.least_barrier, barrier.max() / 2)).view(np.uint8))
+    blob = _largest(
+        (barrier > max(NOTICING.least_barrier, float(barrier.max()) / 2)).view(np.uint8)
+    )
     if blob is None:
         return None
     start = Candidate(blob, blob - np.float32(0.5), False).start(frame)

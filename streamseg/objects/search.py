@@ -39,7 +39,8 @@ class Search:
         if last:
             frame = last.crop.frame
             self._decoys = self._response(frame, last.crop.on_reduced(last.mask))
-            self.has_rival = self._decoys.max() > SEARCH.rivalry * self._response(frame, None).max()
+            strongest = self._response(frame, None).max()
+            self.has_rival = bool(self._decoys.max() > SEARCH.rivalry * strongest)
 
     def propose(
         self, frame: VideoFrame, taken: ByteMap | None, cues: list[Cue]

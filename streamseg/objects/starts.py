@@ -86,7 +86,7 @@ def from_point(
 def _box_odds(crop: Crop, box: Box, inside: ByteMap) -> np.ndarray:
     """For what is enclosed and central. A slim box has less room for background."""
     barrier = barrier_distance(crop.lab, 1 - inside)
-    enclosed = barrier_odds(barrier, barrier[inside > 0].mean())
+    enclosed = barrier_odds(barrier, float(barrier[inside > 0].mean()))
     offset = ((crop.grid + 0.5) * crop.scale + crop.window[:2] - box.centre) / box.size * 2
     central = STARTING.box_bias - (offset**2).sum(axis=2)
     slim = np.log(box.size.max() / box.size.min())

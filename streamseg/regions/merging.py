@@ -179,7 +179,7 @@ def _merge(
             allowed = owners[a] == owners[b] or owners[a] == 0 or owners[b] == 0
             if lengths[border] > 0 and (allowed or finished):
                 if distances[border] < 0:
-                    contrast = sums[border] / lengths[border]
+                    contrast = f32(sums[border] / lengths[border])
                     distances[border] = _distance(
                         rows[a], rows[b], lengths[border], contrast, frame, tuned
                     )

@@ -39,7 +39,7 @@ def favour_neighbours(affinity: Matrix, graphs: Sequence[SuperpixelGraph], share
 
 def relax(affinity: np.ndarray, parts: int) -> Spectrum:
     size = len(affinity)
-    degrees = affinity.sum(axis=1) + 1e-30
+    degrees: np.ndarray = affinity.sum(axis=1) + 1e-30
     scale = degrees**-0.5
     leading = max(0, size - _VECTORS_A_PART * parts), size - 1
     values, vectors = scipy.linalg.eigh(affinity * scale[:, None] * scale, subset_by_index=leading)

@@ -148,7 +148,7 @@ class TrackStore:
         return 0
 
 
-def is_stuff(rows: np.ndarray, frame_area: float) -> np.ndarray:
+def is_stuff(rows: np.ndarray, frame_area: float | np.floating) -> np.ndarray:
     """Which rows are of sky, ground or the like: large, and running on out of the frame."""
     return (rows[..., AREA] > RECOGNITION.stuff * frame_area) & (rows[..., RIM] > RECOGNITION.stuff)
 
