@@ -151,8 +151,6 @@ class ObjectTracker(Node):
             self._config(), checkpoint, records, bool(self.late_sources), self.context.live
         )
         self._auto_start = AutoStart()
-        if not (self.context.is_commanded or self.late_sources or self.settings.auto):
-            self._tracker.history.most_frames = 2
 
     def reset(self) -> None:
         self._tracker.interrupt()
@@ -192,9 +190,9 @@ class ObjectTracker(Node):
         is_relit = self._light.has_changed(lab, greyness, time)
         light = self._light.is_grey, is_relit
         frame = VideoFrame(image.shape[:2], image, small, lab, NO_LABELS, time, index, *light)
-        self._tracker.history.is_long = bool(self.late_sources) or self.context.is_watched(
-            Segmentation
-        )
+        history = self._tracker.history
+        history.is_long = bool(self.late_sources) or self.context.is_watched(Segmentation)
+        history.is_needed = history.is_long or self.context.is_commanded or self.settings.auto
         frame.is_awaited = self.context.is_coming(Detections, stamp)
         is_late = self.context.live and bool(self.late_sources) and stamp.age_ms() > _QUEUED_MS
         self._hurried = (self._hurried + 1) * is_late % (_MOST_HURRIED + 1)

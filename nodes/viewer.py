@@ -26,6 +26,7 @@ class Viewer(Service):
 
     Settings = ViewerSettings
     settings: ViewerSettings
+    commands_unseen = False
 
     def open(self) -> None:
         from streamseg.viewer.server import Server  # only a run with a viewer pays for aiohttp

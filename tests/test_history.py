@@ -45,3 +45,11 @@ def test_a_slow_loops_box_lands_on_the_frame_that_it_saw(tmp_path, live):
         tracking.add(box=np.multiply((20 + 3 * min(seen.index, 47), 42, 36, 36), ZOOM))
         *_, last = tracking
     assert iou(last.labels[::ZOOM, ::ZOOM] == 1, pairs[-1][1] == 3) > 0.8
+
+
+def test_no_frames_are_kept_for_evidence_that_cannot_come():
+    history = History()
+    for index in range(120):
+        history.is_needed = index >= 100
+        history.append(blank_scene(index, (120, 200)))
+    assert [frame.index for frame in history.after(-1)] == list(range(98, 120))

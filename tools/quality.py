@@ -20,12 +20,17 @@ from streamseg.evaluation.objects import jaccard
 from streamseg.evaluation.volumes import Tally
 from streamseg.regions.enhancement import enhance_densely
 from streamseg.regions.low_rank import decompose
+from streamseg.sources.images import list_images
 from streamseg.vision.description import Describer
 from streamseg.vision.scaling import reduced_shape, shrink
 from streamseg.vision.superpixels import slic
 
 SWEEP = (0.3, 0.4, 0.5, 0.6, 0.7)
 ROAD = 4  # in CamVid's labels
+LIVE: Settings = {
+    "source.live": True,
+    "source.speed": 0.4,
+}  # slowly, so that hardly a frame is dropped
 RUNS: dict[str, tuple[str, Settings]] = {
     "default": ("default", {}),
     "learned": ("learned", {}),
@@ -37,13 +42,27 @@ RUNS: dict[str, tuple[str, Settings]] = {
     "default, no Ncut": ("default", {"ncut.parts": 10**6}),
     "default, no flow": ("default", {"features.flow": False}),
     "default, every frame a keyframe": ("default", {"source.key_ms": 0}),
-    "default, no look ahead": ("default", {"clip_buffer.max_wait_ms": 0}),
+    "default, live": ("default", LIVE),
+    "learned, live": ("learned", LIVE),
 }
+
+
+def results_of(
+    case: Path, labels: str, preset: str, settings: Settings
+) -> Iterable[streamseg.Result]:
+    """One for each of the case's true frames. Live, the last result stands for a dropped frame."""
+    results = streamseg.segment(case / "video.mp4", preset, processes=False, settings=settings)
+    if "source.live" not in settings:
+        return results
+    given = list(results)
+    indexes = np.arange(len(list_images(case / labels)))
+    latest = np.searchsorted([each.index for each in given], indexes, "right") - 1
+    return [given[max(0, place)] for place in latest]
 
 
 def score_scene(case: Path, preset: str, settings: Settings) -> tuple[float, float]:
     """VPR F and flicker."""
-    results = streamseg.segment(case / "video.mp4", preset, processes=False, settings=settings)
+    results = results_of(case, "labels", preset, settings)
     scores = score_regions(results, truths(case / "labels"))
     return scores.vpr.f, scores.flicker or 0
 
@@ -61,7 +80,7 @@ def score_still(case: Path, preset: str, settings: Settings) -> Tally:
 
 def follow_ids(case: Path, preset: str, settings: Settings) -> tuple[float, float]:
     """J of the ids that lie mostly inside the first mask, and the mean number of regions."""
-    results = streamseg.segment(case / "video.mp4", preset, processes=False, settings=settings)
+    results = results_of(case, "masks", preset, settings)
     scores, counts, chosen = [], [], None
     for result, mask in zip(results, truths(case / "masks"), strict=True):
         labels, truth = result.labels, mask > 0
@@ -108,11 +127,12 @@ def matched(data: Path, settings: Settings) -> Settings:
 
 def measure(data: Path, name: str) -> dict[str, float]:
     run = RUNS[name]
-    if name.startswith("default, ") and "live" not in name:
+    is_live = run[1] is LIVE
+    if name.startswith("default, ") and not (is_live or "keyframe" in name):
         run = "default", matched(data, run[1])
     vpr, flicker = zip(*over(score_scene, data, "scenes/*", *run), strict=True)
     row = with_held_out("VPR F", vpr) | with_held_out("flicker", flicker)
-    for title, pattern in (("BPR F", "stills/*"), ("BSDS BPR F", "bsds/*")):
+    for title, pattern in () if is_live else (("BPR F", "stills/*"), ("BSDS BPR F", "bsds/*")):
         row |= with_held_out(title, over(score_still, data, pattern, *run), total)
     if name != "paper":
         j, regions = zip(*over(follow_ids, data, "objects/davis-*", *run), strict=True)

@@ -73,6 +73,13 @@ def headlines() -> str:
             f"{watch['GSOC']['frames/s']:.0f} for GSOC, which keeps no ids",
         ),
         ("720p RTSP, decoded frame to result (p95)", "{:.0f} ms | {:.0f} ms".format(*live), ""),
+        (
+            "16 RTSP cameras at 360p and 10 Hz: results a second each, p95, memory",
+            "{results/s:.1f}, {p95 ms:.0f} ms, {MB:.0f} MB | ".format_map(
+                read("many cameras")["segment"]
+            ),
+            "",
+        ),
     ]
     head = "| | Default | `--preset learned` | CPU peers |\n|---|---|---|---|\n"
     return head + "".join(f"| {' | '.join(row)} |\n" for row in rows)

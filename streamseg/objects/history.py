@@ -27,7 +27,7 @@ class History:
 
     def __init__(self, is_long: bool = False) -> None:
         self.is_long = is_long
-        self.most_frames = MOST_FRAMES  # fewer do if no evidence can come
+        self.is_needed = True  # if no evidence can come, it holds only the last two frames
         self._older: deque[VideoFrame] = deque(maxlen=_MOST_OLDER)
         self._lent: deque[VideoFrame] = deque(maxlen=_MOST_LENT)
         self._frames: deque[VideoFrame] = deque()
@@ -40,7 +40,7 @@ class History:
         if self._whole > max(1, min(_WHOLE_FRAMES, _WHOLE_BYTES // frame.picture.nbytes)):
             frames[-self._whole] = _reduced(frames[-self._whole])
             self._whole -= 1
-        while len(frames) > self.most_frames or (
+        while len(frames) > (MOST_FRAMES if self.is_needed else 2) or (
             len(frames) > _LEAST_FRAMES and frame.time - frames[0].time > SECONDS
         ):
             old, older = frames.popleft(), self._older

@@ -168,7 +168,7 @@ def _merge(
 ) -> tuple[Ints, Floats]:
     """Works in place; a border that is gone has length 0. Returns roots and border distances."""
     root = np.arange(len(rows)).astype(np.int32)
-    frame = rows[:, AREA].sum()
+    frame = f32(rows[:, AREA].sum())
     distances = np.full(len(pairs), -1, np.float32)  # negative: to be computed
     border_to = np.empty(len(rows), np.int32)
     finished = False
@@ -179,7 +179,7 @@ def _merge(
             allowed = owners[a] == owners[b] or owners[a] == 0 or owners[b] == 0
             if lengths[border] > 0 and (allowed or finished):
                 if distances[border] < 0:
-                    contrast = f32(sums[border] / lengths[border])
+                    contrast = sums[border] / lengths[border]
                     distances[border] = _distance(
                         rows[a], rows[b], lengths[border], contrast, frame, tuned
                     )

@@ -69,6 +69,7 @@ class Host:
                 service.switchboard = self._switchboard
                 service.open()
                 self._open_services.callback(service.close)
+        is_commanded = CALLER in graph.hosts or any(s.commands_unseen for s in self._services)
         for vertex in graph.hosts.get(self._name, ()):
             live, alone = graph.sources[vertex.source].live, len(graph.sources) == 1
             name, node = vertex.name, vertex.node
@@ -82,7 +83,7 @@ class Host:
                 self._wake,
                 is_watched,
                 self._directory,
-                is_commanded=bool(graph.services) or CALLER in graph.hosts,
+                is_commanded=is_commanded,
                 wishes=ChainMap(*(dict(v.node.wishes()) for v in graph.nodes_of(vertex.source))),
                 is_wanted=partial(graph.is_wanted, name),
                 is_coming=vertex.is_coming,

@@ -54,7 +54,7 @@ class Context:
     is_watched: Callable[[type[Message]], bool]  # a viewer wants this type of message
     directory: Path | None
     damage: DamageLog = field(default_factory=DamageLog)  # for a source: the frames that it skips
-    is_commanded: bool = True  # a viewer, a control socket or a Python caller may send commands
+    is_commanded: bool = True  # a control socket or a Python caller may send commands
     wishes: Mapping[str, Any] = field(default_factory=dict)  # of all its source's nodes
     # Whether a lagging node takes this frame's message of a type. If so, it must be emitted.
     is_wanted: Callable[[type[Message], Stamp], bool] = field(default=lambda kind, stamp: False)

@@ -99,6 +99,7 @@ class Service(Node):
     """
 
     is_service = True
+    commands_unseen = True  # it may send commands about frames that it has not watched
     switchboard: Switchboard  # set before `open`
 
     def observe(self, sender: str, message: Message) -> None:
