@@ -64,6 +64,7 @@ def test_a_token_guards_every_path_and_a_wrong_one_is_told_so(still):
         for typed in ("se+s/ame=", "se%2Bs%2Fame%3D"):
             assert fetch(port, f"/status?token={typed}", Host="robot.local")[0] == 200
         assert fetch(port, "/status", Authorization="Bearer se+s/ame=")[0] == 200
+        assert fetch(port, "/status", Authorization="Basic bWU6eW91")[1].startswith(b"add ?token")
 
 
 def test_two_viewers_on_one_host_keep_their_tokens(page, still):

@@ -56,7 +56,8 @@ def _demand(request: web.Request, token: str) -> None:
     fields = (each.partition("=") for each in request.rel_url.raw_query_string.split("&"))
     given = [unquote(value) for key, _, value in fields if key == "token"]  # with any + as typed
     given += request.query.getall("token", [])
-    given += (each.removeprefix("Bearer ") for each in request.headers.getall("Authorization", []))
+    scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
+    given += [credentials] * (scheme == "Bearer")  # any other is a proxy's own login
     offers = [*map(_digest, given)] or [request.cookies.get(_cookie(request), "")]
     wanted = _digest(token).encode()
     if not any(secrets.compare_digest(each.encode(errors="replace"), wanted) for each in offers):
