@@ -38,7 +38,7 @@ def files_in(folder):
 
 def test_every_requirement_has_a_floor_and_a_cap():
     for line in (*PROJECT["dependencies"], *(line for each in EXTRAS.values() for line in each)):
-        assert name_of(line) == "streamseg" or re.search(r">=[\d.]+,<[\d.]+", line), line
+        assert name_of(line) == "streamseg" or re.search(r">=[\d.rc]+,<[\d.]+", line), line
 
 
 def test_every_library_that_we_import_is_declared():

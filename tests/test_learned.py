@@ -136,9 +136,11 @@ def test_a_failed_download_is_one_line_and_the_default_needs_none(tmp_path, vide
     environment = empty_caches(
         tmp_path, HF_ENDPOINT=f"http://127.0.0.1:{free_port()}", NO_PROXY="*"
     )
+    environment["HF_HUB_ETAG_TIMEOUT"] = "1500000000"  # as behind a mirror; it must not overflow
     done = cli("track", video, "--auto", "--preset", "learned", env=environment)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and "cannot download" in line and "weights_folder" in line
+    assert "refused" in line
     assert cli("track", video, "--auto", env=environment).returncode == 0
 
 

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from streamseg.base.errors import StreamsegError, cause_of
+from streamseg.base.hub_client import prepare_hub_client
 from streamseg.base.paths import user_path
 
 REPOSITORY = "timm/mobilenetv3_large_100.ra_in1k"
@@ -89,11 +90,8 @@ def _fetch_without_cache() -> bytes:
 
 def _fetch(cache: Path, token: bool | None = None) -> bytes:
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.utils import logging as hub_logging
-    from huggingface_hub.utils.tqdm import disable_progress_bars
 
-    hub_logging.set_verbosity_error()
-    disable_progress_bars()
+    prepare_hub_client()
     try:
         path = hf_hub_download(REPOSITORY, FILE, revision=REVISION, cache_dir=cache, token=token)
     except Exception as error:  # of its HTTP client, of the hub, or of the disk

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamseg.base.errors import StreamsegError, cause_of, unknown
+from streamseg.base.hub_client import prepare_hub_client
 from streamseg.base.paths import user_path
 
 DETECTOR = "facebook/detr-resnet-50"
@@ -135,7 +136,7 @@ def _download(name: str, patterns: list[str], commit: str | None = None) -> Path
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
-    hush_the_hub()
+    prepare_hub_client()
     repository, revision = _address(name)
     try:
         return Path(
@@ -153,13 +154,3 @@ def _download(name: str, patterns: list[str], commit: str | None = None) -> Path
             f"cannot download {name} ({cause}); check the name, or put the model's files in a "
             "folder and give that"
         ) from None
-
-
-def hush_the_hub() -> None:
-    from huggingface_hub import constants
-    from huggingface_hub.utils import logging as hub_logging
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    constants.HF_HUB_DISABLE_TELEMETRY = True
-    hub_logging.set_verbosity_error()
-    disable_progress_bars()

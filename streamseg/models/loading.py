@@ -11,7 +11,8 @@ from transformers import AutoConfig
 from transformers.utils import logging as library_logging
 
 from streamseg.base.errors import StreamsegError, cause_of
-from streamseg.models.hub import ModelFiles, hush_the_hub
+from streamseg.base.hub_client import prepare_hub_client
+from streamseg.models.hub import ModelFiles
 
 _LOADING = threading.Lock()  # transformers changes PyTorch's globals while it builds a model
 
@@ -23,7 +24,7 @@ def loading(files: ModelFiles) -> Iterator[None]:
         verbosity = library_logging.get_verbosity()
         library_logging.set_verbosity(library_logging.CRITICAL)
         library_logging.disable_progress_bar()
-        hush_the_hub()
+        prepare_hub_client()
         try:
             yield
         except Exception as error:
