@@ -20,7 +20,9 @@ from streamseg.vision.description import SuperpixelGraph
 _FASTEST_FPS = 60
 _LEAST_HELD = 2  # however short the wait: this credit also keeps the other nodes busy
 _LONGEST_SECONDS = 0.5  # between clips, however slow the camera
-_LIVE_KEYS = 3  # new ones a clip at most: a live scene's first cut is a poor one, of one frame
+_LIVE_KEYS = 3  # new ones a clip at most
+# A live scene's first cut is a poor one, of one frame. For this long, every keyframe revises it.
+_YOUNG_SECONDS = 0.5
 MOST_DENSE_SUPERPIXELS = 4000  # a clip; an n x n matrix of them takes 64 MB
 
 Wait = Annotated[float, Meta(ge=0, description="for a clip to fill; {live = N} exempts files")]
@@ -87,13 +89,14 @@ class ClipBuffer(Node):
         self._keys: list[Features] = []  # of the coming clip
         self._held: list[Features] = []
         self._numbers = [0, 0]  # of those that only pass frames on, and of real clips
-        self._count, self._closed_at = 0, 0.0
+        self._count, self._closed_at, self._began_at = 0, 0.0, 0.0
         self._is_first, self._is_owed = True, False
 
     def process(self, features: Features) -> Iterator[Message]:
         if features.scene_start:
             yield from self.flush()
             self._keys, self._count, self._is_first, self._is_owed = [], 0, True, False
+            self._began_at = features.stamp.media_time
         self._held.append(features)
         if self._is_owed:
             yield from self._close(True)
@@ -130,7 +133,8 @@ class ClipBuffer(Node):
         is_late = stamp.media_time - self._closed_at >= _LONGEST_SECONDS
         counts_keys = self.context.live and "all_superpixels" not in self.context.wishes
         has_enough = counts_keys and len(self._keys) - self.settings.overlap >= _LIVE_KEYS
-        return self._is_full or is_late or has_enough
+        is_young = self.context.live and stamp.media_time - self._began_at < _YOUNG_SECONDS
+        return self._is_full or is_late or has_enough or is_young
 
     def _is_urgent(self) -> bool:
         """Whether waiting for one more frame would keep the oldest waiting too long."""

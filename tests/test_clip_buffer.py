@@ -21,8 +21,8 @@ from streamseg.vision.superpixels import slic
         ("default", False, {}, 1, "6:6 5:6"),
         ("default", False, {}, 3, "6:2 6 1:3"),
         ("default", False, {"clip_buffer.max_wait_ms": 0}, 3, "1:1 1 1 1 1 1 1:3 1 1 1 1 1 1:3"),
-        ("default", True, {}, 3, "1:1 1 1 1 1 1 1 1:3L 1 1 1 1 1"),
-        ("default", True, {}, 1, "1:1 1 1 1 1:4L 1 1 1:4L 1 1 1:4L 1 1"),
+        ("default", True, {}, 3, "1:1 1" + " 1 1 1:2L" * 4 + " 1 1 1 1 1 1:3L" * 2),
+        ("default", True, {}, 1, "1:1 1" + " 1:2L" * 14 + " 1 1 1:4L" * 3),
         ("paper", False, {}, 1, "3:3 2:3 2:3 2:3 2:3 2:3"),
         ("paper", True, {}, 1, "1:1 2:3 2:3 2:3 2:3 2:3 2:3"),
         ("paper", True, {"clip_buffer.max_wait_ms": 0}, 1, "1:1" + " 1:2" * 12),
@@ -40,7 +40,8 @@ def test_clips_at_30_frames_a_second(preset, live, settings, step, clips):
     describer.follow(image, lab, 0)
     histograms, described, _ = describer.describe(slic(lab, 20, 8.0))
     messages = []
-    for index in range(13):
+    frames = sum(int(word.split(":")[0]) for word in clips.split())
+    for index in range(frames):
         stamp = Stamp("source", 0, index, index, index / 30, 0, 0)
         key = None if index % step else described
         messages += node.process(Features(stamp, histograms, key, index == 0, 1 / 30))
