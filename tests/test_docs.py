@@ -88,7 +88,9 @@ def test_graph_examples(folder, text):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.toml")), ids=lambda path: path.stem)
-def test_shipped_graphs_are_valid_and_listed(path):
+def test_shipped_graphs_are_valid_and_listed(path, request):
+    if "learned" in path.stem:
+        request.getfixturevalue("network")
     assert cli("run", path, "--check").returncode == 0
     assert f"`{path.stem}`" in PAGES["configuration.md"]
 
