@@ -159,9 +159,9 @@ class RtspCamera:
                 packet.stream, packet.time_base = streams[camera], Fraction(1, rate)
                 packet.pts = packet.dts = count
                 packet.is_keyframe = is_key
-                self.sent.append(time.monotonic())
-                self.shown_at[place] = self.sent[-1]
-                outputs[camera].mux(packet)
+                self.shown_at[place] = time.monotonic()
+                outputs[camera].mux(packet)  # the first connects, and fails until the server is up
+                self.sent.append(self.shown_at[place])
                 if count:
                     self._streaming.set()
 
