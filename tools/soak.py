@@ -17,7 +17,7 @@ import tomli_w
 import typer
 from broker import Mosquitto
 from camera import RtspCamera, free_port
-from common import SIZES, STREAMSEG, encode, family, footage, memory_mb, to_and_fro
+from common import SIZES, STREAMSEG, encode, family, footage, to_and_fro
 from latency import numbered
 from witnesses import BrokerClient, Recordings, Subscriber, Witness
 
@@ -67,8 +67,8 @@ def graph(urls: list[str], ports: list[int], broker: str, folder: Path) -> str:
     return tomli_w.dumps({"streams": streams})
 
 
-def process_named(pid: int, name: str) -> psutil.Process | None:
-    for process in family(pid):
+def process_named(processes: list[psutil.Process], name: str) -> psutil.Process | None:
+    for process in processes:
         with contextlib.suppress(psutil.Error):
             if " ".join(process.cmdline()).strip() == f"streamseg: {name}":
                 return process
@@ -113,12 +113,19 @@ class Rig:
             stderr=stack.enter_context(self.log.open("w")),
             preexec_fn=lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2]),
         )
+        stack.callback(lambda: print(*self.log.read_text().splitlines()[-12:], sep="\n"))
         stack.callback(self.run.kill)
+        self._seen: set[psutil.Process] = set()
         self.cameras = {
             name: Subscriber(port, self.servers["first"] if name == "regions" else None)
             for name, port in zip(GRAPHS, ports, strict=True)
         }
         self.client = BrokerClient(self.broker.port, "streamseg/named/status")
+
+    def processes(self) -> list[psutil.Process]:
+        """Also those that have outlived their launcher, and so left the family."""
+        self._seen = {each for each in {*self._seen, *family(self.run.pid)} if each.is_running()}
+        return list(self._seen)
 
     def inject(self, fault: str, target: str, outage: float) -> list[str]:
         """Returns once the fault is over, with the cameras that it may have hit."""
@@ -137,7 +144,7 @@ class Rig:
             for number in (signal.SIGSTOP, signal.SIGCONT):
                 self.broker.process.send_signal(number)
                 time.sleep(outage * (number == signal.SIGSTOP))
-        elif process := process_named(self.run.pid, target):
+        elif process := process_named(self.processes(), target):
             process.send_signal(signal.SIGKILL if fault == "kill" else signal.SIGSTOP)
         else:
             raise RuntimeError(f"{target} is gone")
@@ -146,11 +153,12 @@ class Rig:
 
     def usage(self) -> tuple[float, int, int]:
         """Memory, open descriptors, and files in the run's folder."""
-        descriptors = 0
-        for process in family(self.run.pid):
+        memory = descriptors = 0
+        for process in self.processes():
             with contextlib.suppress(psutil.Error):
+                memory += process.memory_full_info().pss
                 descriptors += process.num_fds()
-        return memory_mb(self.run.pid), descriptors, len(list(self.private.rglob("*")))
+        return memory / 1e6, descriptors, len(list(self.private.rglob("*")))
 
 
 def plan(count: int, rng: random.Random) -> list[tuple[str, str]]:
@@ -198,11 +206,11 @@ def endure(rig: Rig, minutes: float, faults: int, rng: random.Random) -> dict[st
 
 
 def finish(rig: Rig) -> dict[str, bool]:
-    processes, regions, recordings = family(rig.run.pid), rig.cameras["regions"], rig.recordings
+    processes, regions, recordings = rig.processes(), rig.cameras["regions"], rig.recordings
     rig.run.terminate()
     status = rig.run.wait(30)
     recordings.check(0)
-    print(*rig.log.read_text().splitlines()[-12:], *recordings.broken, sep="\n")
+    print(*recordings.broken, sep="\n")
     reused = sum(camera.reused for camera in rig.cameras.values())
     stale, broken = regions.falsely_fresh, len(recordings.broken)
     oldest = time.time() - min(path.stat().st_mtime for path in recordings.parts())
