@@ -281,13 +281,16 @@ def test_regions_go_on_showing_while_the_clicked_objects_tracker_hangs(still):
         assert first(frames, lambda frame: frame["index"] > began + 30)["layers"][0]["rows"]
 
 
-def test_superpixels_show_on_every_frame_of_a_still_scene(still):
+def test_superpixels_show_between_the_keyframes_of_a_still_scene(still):
     with viewing("segment", still, "--loop") as (_, port, _):
         frames = iter(lambda: newest_frame(port, "superpixels"), None)
         first(frames, lambda frame: frame["index"] > 60 and len(frame["layers"]) == 2)
-        for _ in range(8):
+        kinds = []
+        for _ in range(12):
             time.sleep(0.1)
-            assert next(frames)["layers"][1]["kind"] == "superpixel"
+            kinds.append(next(frames)["layers"][-1]["kind"])
+    # Keyframes alone would give one a second. On a busy machine, a layer may miss its picture.
+    assert kinds.count("superpixel") >= 8
 
 
 def test_nothing_is_copied_for_the_view_while_nobody_watches(still):

@@ -8,7 +8,7 @@ import tomllib
 import cv2
 import numpy as np
 import pytest
-from helpers import cli, node_process, read_jsonl, write_video
+from helpers import cli, first, node_process, read_jsonl, write_video
 from passers import LINE, graph_for, scene
 from playwright.sync_api import expect
 from viewing import choose, click, drag, fetch, newest_frame, press, showing, until, viewing
@@ -72,7 +72,7 @@ def test_what_is_drawn_counts_at_once_outlives_a_crash_and_runs_from_its_file(pa
 
 def test_a_robots_scan_follows_the_mask_and_the_patch(page, tmp_path):
     def ahead(port):
-        scan = newest_frame(port)["scan"]
+        scan = first(iter(lambda: newest_frame(port)["scan"], 0), bool)  # a stale frame has none
         return scan["ranges"][round(-scan["angle_min"] / scan["angle_increment"])]
 
     camera = Camera()
