@@ -74,11 +74,17 @@ def family(pid: int) -> list[psutil.Process]:
     return [parent, *parent.children(recursive=True)]
 
 
-def memory_mb(pid: int) -> float:
-    """The proportional set size of a process and its descendants."""
+def pss_mb(processes: Iterable[psutil.Process]) -> float:
+    """The proportional set size of those that are still there."""
     total = 0
-    with contextlib.suppress(psutil.Error):
-        for process in family(pid):
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_full_info().pss
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_full_info().pss
     return total / 1e6
+
+
+def memory_mb(pid: int) -> float:
+    """Of a process and its descendants."""
+    with contextlib.suppress(psutil.Error):
+        return pss_mb(family(pid))
+    return 0.0

@@ -17,7 +17,7 @@ import tomli_w
 import typer
 from broker import Mosquitto
 from camera import RtspCamera, free_port
-from common import SIZES, STREAMSEG, encode, family, footage, to_and_fro
+from common import SIZES, STREAMSEG, encode, family, footage, pss_mb, to_and_fro
 from latency import numbered
 from witnesses import BrokerClient, Recordings, Subscriber, Witness
 
@@ -153,12 +153,11 @@ class Rig:
 
     def usage(self) -> tuple[float, int, int]:
         """Memory, open descriptors, and files in the run's folder."""
-        memory = descriptors = 0
-        for process in self.processes():
+        processes, descriptors = self.processes(), 0
+        for process in processes:
             with contextlib.suppress(psutil.Error):
-                memory += process.memory_full_info().pss
                 descriptors += process.num_fds()
-        return memory / 1e6, descriptors, len(list(self.private.rglob("*")))
+        return pss_mb(processes), descriptors, len(list(self.private.rglob("*")))
 
 
 def plan(count: int, rng: random.Random) -> list[tuple[str, str]]:
